@@ -1,0 +1,31 @@
+"""Multiple-kernel object detection. Plugins are written against `mkframe.api`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from mkframe.errors import MkframeError
+
+if TYPE_CHECKING:
+    from mkframe.detection.model import Detection, Model, load
+    from mkframe.evaluation.evaluate import evaluate
+    from mkframe.experiment.run import Run, run
+    from mkframe.plugin.registry import list_plugins
+
+__all__ = ["Detection", "MkframeError", "Model", "Run", "evaluate", "list_plugins", "load", "run"]
+
+# Each name is imported when it is first used, so that a command loads only what it needs.
+_HOMES = {
+    "Detection": "detection.model",
+    "Model": "detection.model",
+    "load": "detection.model",
+    "evaluate": "evaluation.evaluate",
+    "Run": "experiment.run",
+    "run": "experiment.run",
+    "list_plugins": "plugin.registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mkframe' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"mkframe.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from mkframe.cli.main import main
+
+main()

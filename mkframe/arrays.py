@@ -1,0 +1,18 @@
+"""Names for the array types in signatures. Docstrings give the shapes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Pixels: TypeAlias = NDArray[np.uint8]
+"""An RGB image: (height, width, 3)."""
+
+
+def floats(values: Any) -> NDArray[np.float32]:
+    """`values` as the compiled loops take them: float32, in C order."""
+    return np.ascontiguousarray(values, dtype=np.float32)

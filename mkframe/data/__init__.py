@@ -1,0 +1,1 @@
+"""Boxes, images and their annotations."""

@@ -1,0 +1,91 @@
+"""Boxes: rows of float `x1 y1 x2 y2`, counted from 0, the far edge exclusive.
+
+Readers and writers convert to and from this form, so nothing else adds 1.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mkframe.arrays import Floats, Ints, floats
+from mkframe.compiled import load_loops
+from mkframe.work.statefile import storable
+
+_loops = load_loops(__name__)
+
+
+@storable
+@dataclass(frozen=True)
+class ScoredBoxes:
+    """Candidates or detections of one class in one image: `boxes` (n, 4) and `scores` (n,)."""
+
+    boxes: Floats
+    scores: Floats
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "boxes", floats(self.boxes).reshape(-1, 4))
+        object.__setattr__(self, "scores", floats(self.scores))
+        if self.scores.shape != self.boxes.shape[:1]:
+            raise ValueError(f"{len(self.boxes)} boxes came with scores of shape {self.scores.shape}")
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Any) -> "ScoredBoxes":
+        return ScoredBoxes(self.boxes[rows], self.scores[rows])
+
+    def best(self, count: int | None = None) -> "ScoredBoxes":
+        """The `count` highest, from the top. Ties keep their order."""
+        return self[ranking(self.scores)[:count]]
+
+    def suppressed(self, overlap: float, keep: int) -> "ScoredBoxes":
+        """Greedy non-maximum suppression: the best boxes that overlap each other at most so much."""
+        ranked = self.best()
+        kept = np.empty(min(keep, len(self)), np.intp)
+        return ranked[kept[: _loops.suppress(ranked.boxes, overlap, kept)]]
+
+
+Detections: TypeAlias = dict[str, ScoredBoxes]
+"""One image's boxes, by class."""
+
+
+def ranking(scores: Floats) -> Ints:
+    """Indices from the highest score to the lowest. Ties keep their order."""
+    # Sorting unique 64-bit keys is vectorised, and several times faster than a stable argsort.
+    bits = (0 - floats(scores)).view(np.int32).astype(np.int64)
+    ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+    return np.sort(ordered << 32 | np.arange(len(bits))) & 0xFFFFFFFF
+
+
+def overlaps(first: Floats, second: Floats) -> Floats:
+    """Intersection over union (Eq. 1) of every pair: (n, 4) and (m, 4) give (n, m)."""
+    return paired_overlaps(first[:, None], second[None])
+
+
+def paired_overlaps(first: Floats, second: Floats) -> Floats:
+    """Intersection over union of boxes in the same place of two arrays that broadcast."""
+    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
+    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-12)
+
+
+def areas(boxes: Floats) -> Floats:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def contains(boxes: Floats, points: Floats) -> Any:
+    """Which of (m, 2) points lie in which of (n, 4) boxes: (n, m)."""
+    x, y = points.T
+    x1, y1, x2, y2 = boxes.T[:, :, None]
+    return (x1 <= x) & (x < x2) & (y1 <= y) & (y < y2)
+
+
+def rescaled(boxes: Floats, size: tuple[int, int], new_size: tuple[int, int]) -> Floats:
+    """Boxes moved from an image of one (width, height) to the same image at another."""
+    return boxes * np.tile(np.divide(new_size, size), 2)
+
+
+def mirrored(boxes: Floats, width: int) -> Floats:
+    return boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [width, 0, width, 0]

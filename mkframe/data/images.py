@@ -1,0 +1,116 @@
+"""Images as they are displayed: 8-bit RGB, turned as their EXIF says."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile
+
+from mkframe.arrays import Array, Pixels
+from mkframe.errors import ImageError
+
+ImageLike: TypeAlias = "str | os.PathLike[str] | Array | Image.Image"
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm")
+MAX_PIXELS = 120_000_000
+
+ImageFile.LOAD_TRUNCATED_IMAGES = True
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def is_image_name(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+
+
+def working_size(size: tuple[int, int], long_side: int) -> tuple[int, int]:
+    """The (width, height) at which the channels see an image. Small images are not enlarged."""
+    scale = min(1.0, long_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def image_size(path: Path, content: bytes | None = None) -> tuple[tuple[int, int], bool]:
+    """The displayed (width, height), and whether EXIF swapped them. Nothing is decoded."""
+    with _opened(path, content) as image:
+        swapped = _orientation(image) >= 5
+        return ((image.height, image.width) if swapped else image.size), swapped
+
+
+def read_image(
+    source: ImageLike, long_side: int, *, follow_exif: bool = True
+) -> tuple[Pixels, tuple[int, int]]:
+    """The pixels at the working size, and the original's (width, height)."""
+    if isinstance(source, np.ndarray):
+        source = _from_array(source)
+    if isinstance(source, Image.Image):
+        return _working_pixels(source, source.size, long_side, follow_exif)
+    with _opened(Path(source)) as image:
+        size = image.size
+        width, height = working_size(size, long_side)
+        image.draft(None, (2 * width, 2 * height))  # a large JPEG decodes at a fraction of its size
+        return _working_pixels(image, size, long_side, follow_exif)
+
+
+@contextmanager
+def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            with Image.open(path if content is None else io.BytesIO(content)) as image:
+                if image.width * image.height > MAX_PIXELS:
+                    raise Image.DecompressionBombError
+                yield image
+    except Image.DecompressionBombError as error:
+        raise ImageError(f"{path} has over {MAX_PIXELS:,} pixels. Scale it down.") from error
+    except FileNotFoundError as error:
+        raise ImageError(f"{path} does not exist.") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise ImageError(f"{path} cannot be decoded as an image. Replace or remove it.") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        # The base method reads the header only; PNG's own would decode the whole image.
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    except (OSError, ValueError, SyntaxError):
+        return 1
+    # Pillow turns a TIFF itself, as it loads it.
+    return orientation if orientation in _TURNS and image.format != "TIFF" else 1
+
+
+def _from_array(array: Array) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[:, :, 0]
+    if not array.size or array.shape[2:] not in ((), (3,), (4,)) or array.ndim < 2:
+        raise ImageError(f"An image array is (height, width) or (height, width, 3), not {array.shape}.")
+    if array.dtype == np.uint16:
+        array = (array >> 8).astype(np.uint8)
+    elif array.dtype.kind == "f" and array.min() >= 0 and array.max() <= 1:
+        array = np.rint(array * 255).astype(np.uint8)
+    if array.dtype != np.uint8:
+        raise ImageError(f"An image array holds uint8, uint16 or floats in 0-1, not this {array.dtype}.")
+    return Image.fromarray(array)
+
+
+def _working_pixels(
+    image: Image.Image, size: tuple[int, int], long_side: int, follow_exif: bool
+) -> tuple[Pixels, tuple[int, int]]:
+    orientation = _orientation(image) if follow_exif else 1
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+        image = _from_array(np.asarray(image).astype(np.uint16))
+    image = image.convert("RGB").resize(working_size(size, long_side), Image.Resampling.BICUBIC)
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
+    return np.asarray(image), ((size[1], size[0]) if orientation >= 5 else size)

@@ -1,0 +1,107 @@
+"""Mends what any format's annotations get wrong, and says what it mended."""
+
+import dataclasses
+import logging
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import xxhash
+
+from mkframe.data.annotations import Object, Record, Split
+from mkframe.data.images import image_size
+from mkframe.errors import ImageError, MkframeError, some
+
+log = logging.getLogger(__name__)
+
+MAX_UNREADABLE_SHARE = 0.2
+
+
+def class_key(label: str) -> str:
+    """What stays the same when a class name is typed in another case or with other spaces."""
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+
+
+def repaired(split: Split, *, need_images: bool, known_classes: Iterable[str] = ()) -> Split:
+    """The split with clean boxes, one spelling for each class, and only usable images.
+
+    `known_classes` fixes spellings, so that a test split agrees with its training split.
+    """
+    repairs: dict[str, list[str]] = defaultdict(list, split.repairs)
+    spelling = _spellings(split) | {class_key(label): label for label in known_classes}
+    annotated = split.is_annotated
+    records, unreadable = [], []
+    for record in split.records:
+        if annotated and record.objects is None:
+            repairs["images without an annotation left out"].append(record.id)
+            continue
+        try:
+            record = _measured(record, need_images)
+        except ImageError as error:
+            if need_images:
+                unreadable.append(error)
+                repairs["missing or unreadable images left out"].append(record.id)
+                continue
+            record = dataclasses.replace(record, size=None)
+        if record.objects:
+            record = dataclasses.replace(record, objects=_clean_objects(record, spelling, repairs))
+        records.append(record)
+    if len(unreadable) > max(1, MAX_UNREADABLE_SHARE * len(split.records)) or not records:
+        cause = f" The first: {unreadable[0]}" if unreadable else ""
+        raise MkframeError(
+            f"Only {len(records)} of the {len(split.records)} images of the split '{split.name}' "
+            f"in {split.source} can be used.{cause}"
+        )
+    for kind, names in repairs.items():
+        log.warning("%s: %d %s (%s)", split.name, len(names), kind, some(dict.fromkeys(names)))
+    return dataclasses.replace(split, records=tuple(records), repairs=dict(repairs))
+
+
+def _spellings(split: Split) -> dict[str, str]:
+    counts = Counter(item.label for record in split.records for item in record.objects or ())
+    rarest_first = sorted(counts, key=lambda label: (counts[label], label))
+    return {class_key(label): unicodedata.normalize("NFC", label.strip()) for label in rarest_first}
+
+
+def _measured(record: Record, need_digest: bool) -> Record:
+    if record.path is None:
+        raise ImageError(f"There is no image named {record.id}.")
+    try:
+        content = record.path.read_bytes() if need_digest else None
+    except OSError as error:
+        raise ImageError(f"{record.path} cannot be read: {error.strerror}.") from error
+    size, swapped = image_size(record.path, content)
+    drawn_unturned = swapped and record.size == size[::-1] != size
+    return Record(
+        record.id,
+        record.path,
+        record.objects,
+        size=record.size if drawn_unturned else size,
+        digest=xxhash.xxh3_128_hexdigest(content) if content else "",
+        follow_exif=not drawn_unturned,
+    )
+
+
+def _clean_objects(
+    record: Record, spelling: dict[str, str], repairs: dict[str, list[str]]
+) -> tuple[Object, ...]:
+    width, height = record.size or (float("inf"), float("inf"))
+    kept: dict[tuple[str, tuple[float, ...]], Object] = {}
+    for item in record.objects or ():
+        label = spelling[class_key(item.label)]
+        if label != item.label:
+            repairs["class names respelled"].append(record.id)
+        x1, y1, x2, y2 = item.box
+        if x1 > x2 or y1 > y2:
+            repairs["boxes with reversed corners sorted"].append(record.id)
+            x1, y1, x2, y2 = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
+        box = (max(x1, 0.0), max(y1, 0.0), float(min(x2, width)), float(min(y2, height)))
+        if box[0] >= box[2] or box[1] >= box[3]:
+            repairs["boxes without area in the image dropped"].append(record.id)
+        elif (label, box) in kept:
+            repairs["repeated boxes dropped"].append(record.id)
+        else:
+            if box != (x1, y1, x2, y2):
+                repairs["boxes clipped to the image"].append(record.id)
+            kept[label, box] = Object(label, box, item.difficult, item.truncated)
+    return tuple(kept.values())

@@ -1,0 +1,1 @@
+"""A trained cascade: run it, save it, load it."""

@@ -1,0 +1,144 @@
+"""A trained cascade (Sec. 3): components together with what they have learned.
+
+It holds states by reference, so it is cheap to send to a worker.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from mkframe.arrays import Ints, Pixels
+from mkframe.data.boxes import Detections, ScoredBoxes, rescaled
+from mkframe.features.maps import DenseMap, FeatureMap, Words
+from mkframe.features.view import View
+from mkframe.plugin.channels import Channel
+from mkframe.plugin.steps import Classifier, Proposer, Rescorer
+from mkframe.work.accounting import charged_to
+from mkframe.work.store import Entry
+
+NOTHING = ScoredBoxes(np.empty((0, 4)), np.empty(0))
+
+
+@dataclass(frozen=True)
+class TrainedChannel:
+    component: Channel
+    state: Entry
+    folds: Entry | None = None
+
+    def extract(self, image: Pixels, name: str) -> FeatureMap:
+        with charged_to(self.component.name, name):
+            features = self.component.extract(image, self.state.shared)
+            if not isinstance(features, Words | DenseMap):
+                raise TypeError(f"it gave a {type(features).__name__}, not Words or a DenseMap")
+            if isinstance(features, DenseMap) and not self.component.signed and features.values.min() < 0:
+                raise ValueError("its map has negative values, so it must declare `signed = True`")
+            return features
+
+
+Channels: TypeAlias = Mapping[str, TrainedChannel]
+
+
+def folds_of(channels: Channels) -> dict[str, Mapping[str, Ints]]:
+    return {name: channel.folds.shared for name, channel in channels.items() if channel.folds}
+
+
+@dataclass(frozen=True)
+class TrainedProposer:
+    component: Proposer
+    state: Entry
+
+    def apply(self, view: View, detections: Detections) -> Detections:
+        """Candidates for the classes of `detections`, whose boxes it ignores."""
+        return self.propose(view, list(detections), self.component.keep)
+
+    def propose(self, view: View, classes: Sequence[str], keep: int) -> Detections:
+        with charged_to(self.component.name, view.name):
+            found = self.component.propose(view, classes, keep, self.state.shared)
+            return {label: boxes[:keep] for label, boxes in _checked(found, classes).items()}
+
+
+@dataclass(frozen=True)
+class TrainedClassifier:
+    component: Classifier
+    states: Mapping[str, Entry]
+    floors: Mapping[str, float]
+    """By class, the earlier stage's score under which a box is dropped unseen."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.component.name} ({self.component.kernel.name})"
+
+    def apply(self, view: View, detections: Detections) -> Detections:
+        return {
+            label: self.score(view, label, self.admitted(label, candidates)).best(self.component.keep)
+            for label, candidates in detections.items()
+        }
+
+    def admitted(self, label: str, candidates: ScoredBoxes) -> ScoredBoxes:
+        if label not in self.floors:
+            return candidates
+        return candidates[candidates.scores >= self.floors[label]]
+
+    def score(self, view: View, label: str, candidates: ScoredBoxes) -> ScoredBoxes:
+        if not len(candidates):
+            return candidates
+        with charged_to(self.title, view.name):
+            state = self.states[label].shared
+            scores = self.component.score(view.for_class(label), candidates.boxes, state)
+            return _finite(ScoredBoxes(candidates.boxes, scores))
+
+
+@dataclass(frozen=True)
+class TrainedRescorer:
+    component: Rescorer
+    state: Entry
+
+    def apply(self, view: View, detections: Detections) -> Detections:
+        with charged_to(self.component.name, view.name):
+            found = self.component.rescore(view, detections, self.state.shared)
+            return _checked(found, list(detections))
+
+
+TrainedStep: TypeAlias = TrainedProposer | TrainedClassifier | TrainedRescorer
+
+
+@dataclass(frozen=True)
+class Cascade:
+    classes: tuple[str, ...]
+    image_size: int
+    channels: Channels
+    steps: tuple[TrainedStep, ...]
+
+    def detect(self, image: Pixels, size: tuple[int, int], name: str) -> Detections:
+        """Boxes in an image at the working size, scaled back to the original's `size`."""
+        extract = functools.partial(self._extract, image, name)
+        view = View(name, (image.shape[1], image.shape[0]), extract, folds=folds_of(self.channels))
+        detections = dict.fromkeys(self.classes, NOTHING)
+        for step in self.steps:
+            detections = step.apply(view, detections)
+        return scaled_back(detections, view.size, size)
+
+    def _extract(self, image: Pixels, name: str, channel: str) -> FeatureMap:
+        return self.channels[channel].extract(image, name)
+
+
+def scaled_back(detections: Detections, working: tuple[int, int], size: tuple[int, int]) -> Detections:
+    if working == size:
+        return detections
+    return {
+        label: ScoredBoxes(rescaled(found.boxes, working, size), found.scores)
+        for label, found in detections.items()
+    }
+
+
+def _checked(detections: Detections, classes: Sequence[str]) -> Detections:
+    return {label: _finite(detections.get(label, NOTHING)) for label in classes}
+
+
+def _finite(found: ScoredBoxes) -> ScoredBoxes:
+    if not (np.isfinite(found.scores).all() and np.isfinite(found.boxes).all()):
+        raise ValueError("it gave non-finite scores or boxes")
+    return found

@@ -1,0 +1,111 @@
+"""A model as users hold it: load it, and detect with it."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from mkframe.data.boxes import Detections
+from mkframe.data.images import ImageLike, is_image_name, read_image
+from mkframe.detection.cascade import Cascade
+from mkframe.detection.model_folder import MANIFEST, load_model, save_model
+from mkframe.errors import ImageError, MkframeError
+from mkframe.plugin.registry import PluginFiles, Registry
+from mkframe.work.accounting import charged_to
+from mkframe.work.workers import BATCH, batches, one_thread, start_workers
+
+
+class Detection(NamedTuple):
+    label: str
+    score: float
+    box: tuple[float, float, float, float]
+    """x1, y1, x2, y2 in the displayed image's pixels, from 0, the far edge exclusive."""
+
+
+@dataclass(frozen=True)
+class Model:
+    cascade: Cascade
+    training_images: tuple[str, ...]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.cascade.classes
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        save_model(self.cascade, self.training_images, Path(folder))
+
+    def detect(self, image: ImageLike, min_score: float | None = None) -> list[Detection]:
+        """The objects in a file, an RGB array or a PIL image, the highest score first."""
+        with one_thread():
+            return _listed(_detect(self.cascade, image), min_score)
+
+    def detect_files(
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        min_score: float | None = None,
+        workers: int | Executor | None = None,
+    ) -> Iterator[tuple[Path, list[Detection] | ImageError]]:
+        """Each image's detections, or why it could not be read. Folders are searched in depth."""
+        files = [file for path in paths for file in _image_files(Path(path))]
+        for file, found in zip(files, self.scan([(f, True) for f in files], workers), strict=True):
+            yield file, (found if isinstance(found, ImageError) else _listed(found, min_score))
+
+    def scan(
+        self, images: Sequence[tuple[Path, bool]], workers: int | Executor | None
+    ) -> Iterator[Detections | ImageError]:
+        """Detections as arrays, for files given with whether to follow their EXIF."""
+        groups = batches(images, max(2, min(BATCH, len(images) // 16)))
+        tasks = [functools.partial(_detect_batch, self.cascade, group) for group in groups]
+        with start_workers(workers, len(tasks)) as pool:
+            for results in pool.stream("Detecting", tasks):
+                yield from results
+
+
+def load(path: str | os.PathLike[str], plugins: PluginFiles = ()) -> Model:
+    """Open a saved model, or the model in a run's folder."""
+    return Model(*load_model(model_folder(Path(path)) or Path(path), Registry(plugins)))
+
+
+def model_folder(path: Path) -> Path | None:
+    return next((folder for folder in (path, path / "model") if (folder / MANIFEST).is_file()), None)
+
+
+def _image_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.rglob("*") if is_image_name(file) and not file.is_dir())
+    if not files:
+        raise MkframeError(f"There is no image in {path}.")
+    return files
+
+
+def _detect(cascade: Cascade, image: ImageLike, follow_exif: bool = True) -> Detections:
+    name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
+    with charged_to("decoding", name):
+        pixels, size = read_image(image, cascade.image_size, follow_exif=follow_exif)
+    return cascade.detect(pixels, size, name)
+
+
+def _detect_batch(
+    cascade: Cascade, images: Sequence[tuple[Path, bool]]
+) -> list[Detections | ImageError]:
+    results: list[Detections | ImageError] = []
+    for path, follow_exif in images:
+        try:
+            results.append(_detect(cascade, path, follow_exif))
+        except ImageError as error:
+            results.append(error)
+    return results
+
+
+def _listed(detections: Detections, min_score: float | None) -> list[Detection]:
+    listed = [
+        Detection(label, score, tuple(box))
+        for label, found in detections.items()
+        for box, score in zip(found.boxes.tolist(), found.scores.tolist(), strict=True)
+        if min_score is None or score >= min_score
+    ]
+    return sorted(listed, key=lambda detection: -detection.score)

@@ -1,0 +1,109 @@
+"""Which detections are hits, by the rules of the VOC devkit."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mkframe.arrays import Floats, Ints, Mask
+from mkframe.data.annotations import Record
+from mkframe.data.boxes import Detections, paired_overlaps
+
+HIT_OVERLAP = 0.5
+
+
+@dataclass(frozen=True)
+class Found:
+    """One class's detections in a split: (n,) places of their images, (n,) scores, (n, 4) boxes."""
+
+    images: Ints
+    scores: Floats
+    boxes: Floats
+
+    @classmethod
+    def from_rows(cls, rows: Any) -> "Found":
+        """From rows of image, score, x1, y1, x2, y2."""
+        table = np.asarray(rows, np.float64).reshape(-1, 6)
+        return cls(table[:, 0].astype(np.intp), table[:, 1], table[:, 2:])
+
+    def __getitem__(self, rows: Any) -> "Found":
+        return Found(self.images[rows], self.scores[rows], self.boxes[rows])
+
+    def joined(self, other: "Found") -> "Found":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Found(*map(np.concatenate, pairs))
+
+
+def by_class(images: Iterable[Detections], classes: Sequence[str]) -> dict[str, Found]:
+    listed = list(images)
+    return {
+        label: Found(
+            np.repeat(np.arange(len(listed)), [len(found[label]) for found in listed]),
+            np.concatenate([found[label].scores for found in listed], dtype=np.float64),
+            np.concatenate([found[label].boxes for found in listed], dtype=np.float64),
+        )
+        for label in classes
+    }
+
+
+@dataclass(frozen=True)
+class Truth:
+    """One class's objects in a split, in the order of their images."""
+
+    images: Ints
+    boxes: Floats
+    difficult: Mask
+
+
+def truths(records: Sequence[Record], classes: Iterable[str]) -> dict[str, Truth]:
+    rows = defaultdict(list)
+    for place, record in enumerate(records):
+        for item in record.objects or ():
+            rows[item.label].append((place, *item.box, item.difficult))
+    tables = {label: np.array(rows[label], np.float64).reshape(-1, 6) for label in classes}
+    return {x: Truth(t[:, 0].astype(np.intp), t[:, 1:5], t[:, 5] > 0) for x, t in tables.items()}
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Detections from the best down, without those on a difficult object, which count neither way."""
+
+    found: Found
+    hit: Mask
+    truth: Truth
+    missed: Mask
+    """For each object: whether it counts, and has no hit."""
+
+    @property
+    def objects(self) -> int:
+        return int(np.count_nonzero(~self.truth.difficult))
+
+
+def nearest_objects(found: Found, truth: Truth) -> tuple[Ints, Floats]:
+    """For each detection: the object in its image that it overlaps most, and by how much."""
+    first = np.searchsorted(truth.images, found.images)
+    count = np.searchsorted(truth.images, found.images, "right") - first
+    nearest, best = np.zeros(len(first), np.intp), np.zeros(len(first))
+    rows = np.arange(len(first))
+    for place in range(count.max(initial=0)):
+        rows = rows[count[rows] > place]
+        overlap = paired_overlaps(found.boxes[rows], truth.boxes[first[rows] + place])
+        better = overlap > best[rows]
+        best[rows[better]], nearest[rows[better]] = overlap[better], first[rows[better]] + place
+    return nearest, best
+
+
+def match(found: Found, truth: Truth) -> Matches:
+    """A detection can only hit the object that it overlaps most. A second hit on it is false."""
+    found = found[np.argsort(-found.scores, kind="stable")]
+    nearest, overlap = nearest_objects(found, truth)
+    close = np.flatnonzero(overlap >= HIT_OVERLAP)
+    hit, counted = np.zeros(len(nearest), bool), np.ones(len(nearest), bool)
+    hit_objects, first = np.unique(nearest[close], return_index=True)
+    hit[close[first]] = True
+    counted[close] = ~truth.difficult[nearest[close]]
+    missed = ~truth.difficult
+    missed[hit_objects] = False
+    return Matches(found[counted], hit[counted], truth, missed)

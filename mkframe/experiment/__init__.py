@@ -1,0 +1,1 @@
+"""A recipe from end to end, alone or in variants."""

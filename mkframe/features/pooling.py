@@ -1,0 +1,111 @@
+"""Spatial pyramid pooling (Sec. 4.1) from integral histograms, which serve every box and class.
+
+A cell's histogram is four reads for each bin, whatever the cell's area.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from mkframe.arrays import Array, Floats, Ints, floats
+from mkframe.compiled import load_loops
+from mkframe.features.maps import DenseMap, Grid, Words
+
+_loops = load_loops(__name__)
+
+Norm: TypeAlias = Literal["none", "l1", "l2"]
+_NORM_ORDERS = {"none": 0, "l1": 1, "l2": 2}
+
+MAX_LEVEL: int = _loops.max_level
+LANES: int = _loops.lanes
+POINT_STRIDE = 5
+"""Scattered points are pooled as if they lay at the centres of cells of this many pixels."""
+
+
+class Block(NamedTuple):
+    """One channel at one pyramid level: `level` × `level` cells, joined and normalised together."""
+
+    channel: str
+    level: int
+
+    def __str__(self) -> str:
+        return f"{self.channel} {self.level}×{self.level}"
+
+
+def point_cells(words: Words, shape: tuple[int, int]) -> tuple[Grid, Ints]:
+    """The grid on which words are pooled in a (height, width) image, and each word's cell."""
+    if isinstance(words.at, Grid):
+        cells = np.arange(len(words.at), dtype=np.int32)
+        return words.at, np.tile(cells, len(words.words) // len(cells))
+    grid = Grid.over(shape, POINT_STRIDE)
+    column, row = np.minimum(words.at // grid.stride, (grid.columns - 1, grid.rows - 1)).T
+    return grid, (row * grid.columns + column).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Integral:
+    """A feature map summed from its top left corner."""
+
+    sums: Array
+    """(rows + 1, columns + 1, depth or more). Counts wrap around, which differences undo."""
+    depth: int
+    stride: float
+    unit: float = 1.0
+    """The weight that one count stands for."""
+
+    @classmethod
+    def of_words(cls, words: Words, shape: tuple[int, int]) -> "Integral":
+        grid, cells = point_cells(words, shape)
+        counts: Array
+        if words.weights is None:
+            unit = 1.0
+            counts = np.ones(len(cells), np.uint16 if len(cells) < 1 << 16 else np.uint32)
+        else:
+            unit = float(words.weights.sum(dtype=np.float64)) / 2**30 or 1.0
+            counts = np.rint(words.weights / unit).astype(np.uint32)
+        padded_depth = -(-words.vocabulary_size // 16) * 16  # whole vectors, and no remainder
+        sums = np.zeros((grid.rows + 1, grid.columns + 1, padded_depth), counts.dtype)
+        _loops.scatter(sums, cells, words.words, counts)
+        _loops.integrate(sums)
+        return cls(sums, words.vocabulary_size, grid.stride, unit)
+
+    @classmethod
+    def of_dense(cls, dense: DenseMap) -> "Integral":
+        rows, columns, depth = dense.values.shape
+        sums = np.zeros((rows + 1, columns + 1, depth))
+        sums[1:, 1:] = dense.values
+        _loops.integrate(sums)
+        return cls(sums, depth, dense.stride)
+
+    def bins(self, level: int) -> int:
+        if not 1 <= level <= MAX_LEVEL:
+            raise ValueError(f"a pyramid level is 1 to {MAX_LEVEL}, not {level}")
+        return level * level * self.depth
+
+    def pool(self, boxes: Floats, level: int, norm: Norm) -> Floats:
+        """(n, level² × depth) histograms, cell by cell. An empty one stays zero.
+
+        A word counts in the cell that holds its point. A dense value counts by covered area.
+        """
+        pooled = np.empty((len(boxes), self.bins(level)), np.float32)
+        _loops.pool(self.sums, self._layout(level, norm), self._in_cells(boxes), pooled)
+        return pooled
+
+    def sum_hinges(self, boxes: Floats, level: int, norm: Norm, knots: Floats, slopes: Floats) -> Floats:
+        """Σ_b Σ_k slopes[b, k] · min(h_b, knots[k]) for each box, without keeping its histogram h.
+
+        `slopes` is laid out as (bins / LANES, knots, LANES), padded with zeros.
+        """
+        if slopes.shape != (-(-self.bins(level) // LANES), len(knots), LANES):
+            raise ValueError(f"a table of shape {slopes.shape} does not fit {self.bins(level)} bins")
+        scores = np.empty(len(boxes), np.float32)
+        layout = self._layout(level, norm)
+        _loops.sum_hinges(self.sums, layout, self._in_cells(boxes), knots, slopes, scores)
+        return scores
+
+    def _layout(self, level: int, norm: Norm) -> tuple[int, int, int, float]:
+        return self.depth, level, _NORM_ORDERS[norm], self.unit
+
+    def _in_cells(self, boxes: Floats) -> Floats:
+        return floats(boxes).reshape(len(boxes), 4) / np.float32(self.stride)

@@ -1,0 +1,1 @@
+"""Support vector machines over several kernels, and their compact forms."""

@@ -1,0 +1,50 @@
+"""Multiple kernel learning as in Varma and Ray (Sec. 2).
+
+It minimises T(d) + σ Σ d_k over weights d ≥ 0, where T(d) is the optimum of the SVM on the kernel
+Σ d_k K_k. T is convex, and ∂T/∂d_k = −½ αᵀ Y K_k Y α at that optimum. The authors descend this
+gradient; L-BFGS-B reaches the same minimum with fewer SVMs.
+"""
+
+import numpy as np
+
+from mkframe.arrays import Floats
+from mkframe.learning.svm import Machine, SvmProblem
+
+SMALLEST_WEIGHT = 1e-4
+_WARM_UP_STEPS = 3
+_WARM_UP_TOLERANCE = 0.05
+
+
+def learn_weights(
+    problem: SvmProblem,
+    penalty: float = 1.0,
+    steps: int = 40,
+    start: Floats | None = None,
+    tolerance: float = 1e-4,
+) -> Machine:
+    """The SVM at the best weights. The search ends when a step gains less than `tolerance`."""
+    from scipy.optimize import minimize
+
+    # The minimum's scale is unknown, and a quasi-Newton method needs it. The fixed point of this
+    # update is the minimum too, and it finds the scale within a few steps.
+    weights = np.ones(len(problem.grams)) if start is None else np.array(start, np.float64)
+    for _ in range(_WARM_UP_STEPS):
+        norms = problem.norms(problem.solve(weights, _WARM_UP_TOLERANCE))
+        weights *= np.sqrt(np.maximum(norms, 1e-12) / (2 * penalty))
+    scale = max(weights.sum(), SMALLEST_WEIGHT)
+
+    def objective(shares: Floats) -> tuple[float, Floats]:
+        machine = problem.solve(shares * scale, 10 * tolerance)
+        value = machine.objective / scale + penalty * shares.sum()
+        return value, penalty - problem.norms(machine) / 2
+
+    found = minimize(
+        objective,
+        weights / scale,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, None)] * len(weights),
+        options={"maxfun": steps, "ftol": tolerance, "gtol": tolerance},
+    )
+    weights = found.x * scale
+    return problem.solve(np.where(weights < SMALLEST_WEIGHT, 0, weights))

@@ -1,0 +1,21 @@
+"""Which candidates make hard negatives (Sec. 4.2)."""
+
+from pydantic import Field, PositiveInt
+
+from mkframe.arrays import Floats
+from mkframe.data.boxes import ScoredBoxes, overlaps
+from mkframe.plugin.component import Options
+
+
+class NegativeRule(Options):
+    overlap: float = Field(default=0.2, gt=0, le=1)
+    """A negative overlaps every object of its class by less than this."""
+    per_image: PositiveInt = 3
+    """The most that are taken from one image, for one class, in one round."""
+    mutual_overlap: float = Field(default=0.5, ge=0, le=1)
+    """The most that those may overlap each other."""
+
+    def hardest(self, candidates: ScoredBoxes, objects: Floats) -> ScoredBoxes:
+        """The highest-scored errors, given all boxes of the class, truncated and difficult too."""
+        nearest = overlaps(candidates.boxes, objects).max(axis=1, initial=0)
+        return candidates[nearest < self.overlap].suppressed(self.mutual_overlap, self.per_image)

@@ -1,0 +1,60 @@
+"""Finds a recipe by its path or name, and follows `extends`."""
+
+import importlib.resources
+import os
+from pathlib import Path
+from typing import Any
+
+from mkframe.errors import MkframeError, suggest
+from mkframe.recipe.overrides import merged
+from mkframe.recipe.yaml_text import MAX_BYTES, parse_yaml
+
+MAX_EXTENDS = 10
+
+
+def installed_recipes() -> dict[str, Path]:
+    folder = Path(str(importlib.resources.files("mkframe_recipes")))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def read_recipe(source: str | os.PathLike[str]) -> dict[str, Any]:
+    """A recipe's plain data, merged over all that it extends."""
+    return _read(_find(os.fspath(source), Path(), ()), ())
+
+
+def extended(recipe: dict[str, Any], folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if "extends" not in recipe:
+        return recipe
+    if not isinstance(recipe["extends"], str):
+        raise MkframeError("`extends` takes the name or path of one recipe.")
+    parent = _read(_find(recipe["extends"], folder, children), children)
+    own = {key: value for key, value in recipe.items() if key != "extends"}
+    parent.pop("variants", None)  # they belong to the experiment that lists them
+    return merged(parent, own)
+
+
+def _find(name: str, folder: Path, children: tuple[Path, ...]) -> Path:
+    installed = installed_recipes()
+    places = [folder / name, folder / f"{name}.yaml", installed.get(name.removesuffix(".yaml"))]
+    found = [place.resolve() for place in places if place is not None and place.is_file()]
+    if not found:
+        raise MkframeError(
+            f"'{name}' is neither a file nor an installed recipe. {suggest(Path(name).stem, installed)}"
+        )
+    # A user's demo.yaml may extend the installed recipe of the same name.
+    return next((place for place in found if place not in children), found[0])
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path in children or len(children) > MAX_EXTENDS:
+        chain = " -> ".join(child.name for child in (*children, path))
+        raise MkframeError(f"`extends` runs in a circle or past {MAX_EXTENDS} recipes: {chain}.")
+    with path.open("rb") as file:
+        recipe = parse_yaml(file.read(MAX_BYTES + 1), str(path))
+    if not isinstance(recipe, dict):
+        raise MkframeError(f"{path} is not a recipe: it must be a map, with keys such as `stages`.")
+    data = recipe.get("data")
+    for part in data.values() if isinstance(data, dict) else ():
+        if isinstance(part, dict) and isinstance(part.get("path"), str):
+            part["path"] = str(path.parent / Path(part["path"]).expanduser())
+    return extended(recipe, path.parent, (*children, path))

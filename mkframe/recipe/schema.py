@@ -1,0 +1,161 @@
+"""What a recipe holds, checked in full before any work starts."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from mkframe.errors import MkframeError
+from mkframe.plugin.channels import Channel
+from mkframe.plugin.component import Component, Options
+from mkframe.plugin.datasets import DataSet
+from mkframe.plugin.negatives import NegativeRule
+from mkframe.plugin.registry import Registry
+from mkframe.plugin.steps import Proposer, Pyramid, Rescorer, Stage, Step
+from mkframe.recipe.files import extended, read_recipe
+from mkframe.recipe.overrides import with_setting
+
+T = TypeVar("T")
+C = TypeVar("C", bound=Component)
+RecipeLike: TypeAlias = str | os.PathLike[str] | dict[str, Any]
+ImageSize: TypeAlias = Annotated[int, Field(ge=32, le=2000)]
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict) else value
+
+
+ListOf: TypeAlias = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+"""A list, for which one item may stand alone."""
+
+
+class Data(Options):
+    train: DataSet
+    test: DataSet
+
+
+class Training(Options):
+    """How the classifiers are bootstrapped (Sec. 4.2)."""
+
+    flip: bool = True
+    """Learn from the mirror images of the objects too."""
+    truncated: bool = True
+    """Let the classifiers learn from truncated objects."""
+    negatives: NegativeRule = NegativeRule()
+    """Which candidates make hard negatives."""
+    subsets: int = Field(default=2, ge=1, le=100)
+    """The training images are split into this many balanced subsets, mined in turn."""
+    visits: int = Field(default=2, ge=0, le=100)
+    """How often each subset is mined."""
+    working_set: int = Field(default=4500, ge=30, le=60_000)
+    """The most regions in one fit. A third at most are positives, and a third new negatives."""
+    held_out: float = Field(default=0.25, gt=0, lt=1)
+    """The share of the images that is kept for a rescorer that learns from detections."""
+    memory: PositiveFloat = 8.0
+    """The memory, in GB, that training stays under."""
+
+
+class Recipe(Options):
+    data: Data
+    classes: Annotated[ListOf[str], Field(min_length=1)] = ("all",)
+    """The classes to learn, or `all`."""
+    image_size: ImageSize = 500
+    """Larger images are scaled down to this long side."""
+    channels: Annotated[ListOf[Channel], Field(min_length=1)]
+    pyramid: Annotated[Pyramid, BeforeValidator(_listed)] = (1, 2, 4)
+    proposer: Proposer
+    stages: ListOf[Stage] = ()
+    rescorers: ListOf[Rescorer] = ()
+    training: Training = Training()
+    metric: Literal["11-point", "area"] | None = None
+    """The kind of AP, if not the data set's own."""
+    exact: bool = False
+    """Switch off every approximation that is there for speed."""
+    seed: int = 0
+    published: dict[str, dict[str, float]] = Field(default_factory=dict)
+    """APs in percent to show beside ours, by title and class."""
+    variants: dict[str, ListOf[str]] = Field(default_factory=dict)
+    """For `mkframe ablate`: each variant's name and its settings."""
+
+    _channels: dict[str, Channel]
+    _steps: tuple[Step, ...]
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Proposer, stages and rescorers in order, each with its channels and pyramid filled in."""
+        return self._steps
+
+    @property
+    def used_channels(self) -> dict[str, Channel]:
+        """The channels that a step names. One that `channels` lacks has its default options."""
+        return self._channels
+
+    @model_validator(mode="after")
+    def _connect(self, info: ValidationInfo) -> Self:
+        listed = {channel.name: channel for channel in self.channels}
+        if len(listed) < len(self.channels) or len(set(self.pyramid)) < len(self.pyramid):
+            raise ValueError("A channel or a pyramid level is listed twice. Remove one.")
+        self._channels, self._steps = {}, ()
+        for given in (self.proposer, *self.stages, *self.rescorers):
+            filled = {
+                "channels": tuple(listed) if given.channels is None else given.channels,
+                "pyramid": given.pyramid or self.pyramid,
+            }
+            step = self._exactly(given.model_copy(update=filled))
+            try:
+                channels = {
+                    name: self._exactly(listed.get(name) or _default_channel(name, info.context))
+                    for name in step.channels or ()
+                }
+                step.check(channels)
+            except (ValueError, MkframeError) as error:
+                raise ValueError(f"{step.name}: {error}") from error
+            self._channels |= channels
+            self._steps += (step,)
+        return self
+
+    def _exactly(self, component: C) -> C:
+        return component.model_copy(update=component.exact_options) if self.exact else component
+
+
+def _default_channel(name: str, registry: Any) -> Channel:
+    return registry.find(Channel, name).model_validate({}, context=registry)
+
+
+def load_recipe(source: RecipeLike, settings: Iterable[str], registry: Registry) -> Recipe:
+    """Read a recipe, apply `KEY=VALUE` settings, and check the result."""
+    plain = extended(source, Path(), ()) if isinstance(source, dict) else read_recipe(source)
+    for setting in settings:
+        plain = with_setting(plain, setting)
+    try:
+        return Recipe.model_validate(plain, context=registry)
+    except ValidationError as error:
+        title = "The recipe" if isinstance(source, dict) else f"The recipe {source}"
+        raise MkframeError(f"{title} cannot be used:\n{explain(error)}") from error
+
+
+def explain(error: ValidationError) -> str:
+    """A line for each mistake, led by its dotted key."""
+    lines = []
+    mistakes = error.errors()
+    for mistake in mistakes:
+        place = mistake["loc"]
+        if mistake["type"] == "too_short" and any(m["loc"][: len(place)] == place for m in mistakes if m is not mistake):
+            continue  # a list is short only because its items failed
+        message = mistake["msg"].removeprefix("Value error, ").replace("tuple", "list")
+        if mistake["type"] == "missing":
+            message = "This key is missing."
+        elif mistake["type"] != "value_error":
+            message += f", not {str(mistake['input'])[:60]!r}."
+        key = ".".join(map(str, place))
+        lines.append(f"  {key}: {message}" if key else f"  {message}")
+    return "\n".join(lines)

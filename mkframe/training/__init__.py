@@ -1,0 +1,1 @@
+"""From a checked recipe and labelled images to a trained cascade."""

@@ -1,0 +1,155 @@
+"""A few images of a data set, whose feature maps and detections go through the store."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mkframe.arrays import Pixels
+from mkframe.data.annotations import Object, Record, boxes_of
+from mkframe.data.boxes import Detections, ScoredBoxes, mirrored, rescaled
+from mkframe.data.images import read_image, working_size
+from mkframe.detection.cascade import NOTHING, Cascade, TrainedClassifier, TrainedStep, folds_of
+from mkframe.errors import DamagedFileError, MkframeError
+from mkframe.features.maps import FeatureMap
+from mkframe.features.view import View
+from mkframe.work.accounting import charged_to
+from mkframe.work.statefile import State
+from mkframe.work.store import Entry, Store, key_of
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image of a data set, at the working size and perhaps mirrored."""
+
+    record: Record
+    long_side: int
+    flipped: bool = False
+
+    @property
+    def original_size(self) -> tuple[int, int]:
+        assert self.record.size is not None  # `repaired` has measured the image
+        return self.record.size
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return working_size(self.original_size, self.long_side)
+
+    @property
+    def key(self) -> tuple[str, bool, int, bool]:
+        """What its pixels depend on."""
+        return self.record.digest, self.record.follow_exif, self.long_side, self.flipped
+
+    @property
+    def objects(self) -> tuple[Object, ...]:
+        objects = self.record.objects or ()
+        boxes = rescaled(boxes_of(objects), self.original_size, self.size)
+        if self.flipped:
+            boxes = mirrored(boxes, self.size[0])
+        return tuple(o._replace(box=tuple(b)) for o, b in zip(objects, boxes.tolist(), strict=True))
+
+    def mirror(self) -> "Picture":
+        return dataclasses.replace(self, flipped=True)
+
+    def pixels(self) -> Pixels:
+        assert self.record.path is not None
+        with charged_to("decoding", self.record.id):
+            image, _ = read_image(self.record.path, self.long_side, follow_exif=self.record.follow_exif)
+        return np.ascontiguousarray(image[:, ::-1]) if self.flipped else image
+
+
+def labelled_key(pictures: Sequence[Picture]) -> str:
+    """What learning from these images depends on."""
+    return key_of([(picture.key, picture.record.objects) for picture in pictures])
+
+
+def steps_key(steps: Sequence[TrainedStep]) -> list[str]:
+    """What the boxes after these steps depend on. One class's key speaks for a whole stage."""
+    entries = [
+        next(iter(step.states.values())) if isinstance(step, TrainedClassifier) else step.state
+        for step in steps
+    ]
+    return [entry.path.stem for entry in entries]
+
+
+@dataclass(frozen=True)
+class Batch:
+    pictures: Sequence[Picture]
+    cascade: Cascade
+    """As far as it is trained."""
+    store: Store
+
+    def views(self, *, labelled: bool = True) -> Iterator[View]:
+        for picture in self.pictures:
+            yield self.view(picture, labelled=labelled)
+
+    def view(self, picture: Picture, *, labelled: bool = True) -> View:
+        pixels = functools.cache(picture.pixels)
+        name = str(picture.record.path)
+
+        def source(channel: str) -> FeatureMap:
+            trained = self.cascade.channels.get(channel)
+            if trained is None:
+                raise MkframeError(f"A component uses {channel} without listing it in `channels`.")
+            with charged_to("stored maps", name):
+                entry = self.store.entry(trained.state.path.stem, picture.key)
+                return entry.read_or(lambda: trained.extract(pixels(), name))
+
+        objects = picture.objects if labelled else ()
+        return View(name, picture.size, source, objects, folds_of(self.cascade.channels))
+
+    def cut_to(self, steps: int) -> "Batch":
+        shorter = dataclasses.replace(self.cascade, steps=self.cascade.steps[:steps])
+        return dataclasses.replace(self, cascade=shorter)
+
+    def entry(self, steps: int) -> Entry:
+        """Where the detections after that many steps are kept."""
+        keys = [picture.key for picture in self.pictures]
+        return self.store.entry(steps_key(self.cascade.steps[:steps]), keys)
+
+    def detections(self) -> list[Detections]:
+        """Each image's boxes after the last step, from the last stored ones onward.
+
+        A proposer's boxes take more room than time, so they are stored only if no step follows.
+        """
+        steps, classes = self.cascade.steps, self.cascade.classes
+        done, current = 0, [dict.fromkeys(classes, NOTHING)] * len(self.pictures)
+        for count in range(len(steps), 0, -1):
+            try:
+                done, current = count, unpacked(self.entry(count).read(), classes)
+                break
+            except DamagedFileError:
+                continue
+        if done == len(steps):
+            return current
+        after: list[list[Detections]] = [[] for _ in steps]
+        for view, detections in zip(self.views(labelled=False), current, strict=True):
+            for index in range(done, len(steps)):
+                detections = steps[index].apply(view, detections)
+                after[index].append(detections)
+        for index in range(max(done, min(1, len(steps) - 1)), len(steps)):
+            self.entry(index + 1).write(packed(after[index]))
+        return after[-1]
+
+
+def packed(images: Sequence[Detections]) -> State:
+    parts = [found for detections in images for found in detections.values()]
+    return {
+        "boxes": np.concatenate([part.boxes for part in parts]),
+        "scores": np.concatenate([part.scores for part in parts]),
+        "counts": np.array([len(part) for part in parts]).reshape(len(images), -1),
+    }
+
+
+def unpacked(stored: State, classes: Sequence[str]) -> list[Detections]:
+    ends = stored["counts"].cumsum().reshape(stored["counts"].shape)
+    boxes, scores = stored["boxes"], stored["scores"]
+    return [
+        {
+            label: ScoredBoxes(boxes[start:end], scores[start:end])
+            for label, start, end in zip(classes, *image, strict=True)
+        }
+        for image in zip((ends - stored["counts"]).tolist(), ends.tolist(), strict=True)
+    ]

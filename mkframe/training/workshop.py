@@ -1,0 +1,43 @@
+"""What every part of training works with: the cascade so far, the store and the workers."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mkframe.detection.cascade import Cascade
+from mkframe.training.batch import Batch, Picture
+from mkframe.work.store import Entry, Store
+from mkframe.work.workers import Workers, batches
+
+
+@dataclass(frozen=True)
+class Workshop:
+    cascade: Cascade
+    store: Store
+    workers: Workers
+    base_key: str
+    """What all results depend on: the engine's source and the seed."""
+    seed: int
+
+    def with_cascade(self, **changes: Any) -> "Workshop":
+        return dataclasses.replace(self, cascade=dataclasses.replace(self.cascade, **changes))
+
+    def batches(self, pictures: Sequence[Picture]) -> list[Batch]:
+        return [Batch(group, self.cascade, self.store) for group in batches(pictures)]
+
+    def detect(self, title: str, groups: Sequence[Batch]) -> list[Entry]:
+        """See that the batches' detections after the last step are stored, and say where."""
+        entries = [batch.entry(len(self.cascade.steps)) for batch in groups]
+        tasks = [
+            functools.partial(_store_detections, batch)
+            for batch, entry in zip(groups, entries, strict=True)
+            if not entry.is_whole()
+        ]
+        self.workers.run(title, tasks)
+        return entries
+
+
+def _store_detections(batch: Batch) -> None:
+    batch.detections()

@@ -1,0 +1,1 @@
+"""Tasks: where they run, where their results are kept, and what they cost."""

@@ -1,0 +1,1 @@
+"""The parts of the papers, as plugins that use only `mkframe.api`."""

@@ -1,0 +1,97 @@
+"""The classifiers of the second and third stages (Sec. 2 and 3.2).
+
+Under an additive kernel an SVM is kept as ψ tables; under any other, as its support vectors.
+Either way, a block without weight is neither saved nor pooled.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from mkframe.api import (
+    Classifier,
+    Fit,
+    Floats,
+    Kernel,
+    Machine,
+    PsiTable,
+    Regions,
+    State,
+    SvmProblem,
+    Tables,
+    View,
+    floats,
+    learn_weights,
+)
+
+_BOXES_AT_ONCE = 1024
+
+
+class Svm(Classifier):
+    """An SVM on the mean of the blocks' kernels."""
+
+    name = "svm"
+    exact_options: ClassVar = Classifier.exact_options | {"knots": None}
+
+    kernel: Kernel = "chi2"  # type: ignore[assignment]
+    cost: PositiveFloat = 10.0
+    """The SVM's C."""
+    knots: int | None = Field(default=6, ge=2, le=256)
+    """The number of pieces in a ψ table. Without it, support vectors are kept and summed."""
+
+    def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
+        return problem.solve(np.full(len(problem.grams), 1 / len(problem.grams)))
+
+    def fit(self, regions: Regions, previous: State | None) -> Fit:
+        count = len(regions.positive)
+        grams = np.empty((len(regions.blocks), count, count), np.float32)
+        scales = [self.kernel.gram(*pair) for pair in zip(regions.blocks, grams, strict=True)]
+        machine = self.solve(SvmProblem(grams, regions.positive, self.cost), previous)
+        del grams
+        support = np.flatnonzero(machine.coefficients)
+        terms = []
+        for index in np.flatnonzero(machine.weights).tolist():
+            vectors = regions.blocks[index][support]
+            coefficients = floats(machine.weights[index] * machine.coefficients[support])
+            term: State = {"block": index}
+            if self.kernel.additive and self.knots:
+                term["table"] = PsiTable.fit(self.kernel.g, vectors.values(), coefficients, self.knots)
+            else:
+                term |= {"vectors": vectors.tiled(), "coefficients": coefficients, "scale": scales[index]}
+            terms.append(term)
+        state = {"weights": machine.weights, "bias": machine.bias, "terms": terms}
+        return Fit(state, np.abs(machine.coefficients))
+
+    def score(self, view: View, boxes: Floats, state: State) -> Floats:
+        blocks, norm = self.blocks, self.kernel.norm
+        scores = np.full(len(boxes), state["bias"], np.float32)
+        for term in state["terms"]:
+            block = blocks[term["block"]]
+            if "table" in term:
+                scores += term["table"].score(view, boxes, block, norm)
+                continue
+            for start in range(0, len(boxes), _BOXES_AT_ONCE):
+                some = slice(start, start + _BOXES_AT_ONCE)
+                (histograms,) = view.pool(boxes[some], [block], norm)
+                similarities = self.kernel.matrix(histograms, term["vectors"], term["scale"])
+                scores[some] += similarities @ term["coefficients"]
+        return scores
+
+
+class MklSvm(Svm):
+    """An SVM that learns a sparse weight for each block's kernel, as in Varma and Ray."""
+
+    name = "mkl-svm"
+
+    penalty: PositiveFloat = 1.0
+    """The L1 penalty on each kernel weight."""
+    steps: PositiveInt = 40
+    """The most steps in the search for the weights."""
+
+    def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
+        return learn_weights(problem, self.penalty, self.steps, previous["weights"] if previous else None)
+
+    def tables(self, state: State) -> Tables:
+        shares = state["weights"] / max(state["weights"].sum(), 1e-30)
+        return {"Kernel weights": dict(zip(map(str, self.blocks), shares.tolist(), strict=True))}

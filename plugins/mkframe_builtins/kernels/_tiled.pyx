@@ -1,0 +1,147 @@
+from libc.stdint cimport int8_t, int32_t
+
+import numpy as np
+
+cdef enum:
+    TILE = 64
+    CHUNK = 96  # bins of a tile that are expanded at once, and stay in the first cache
+    QUERIES = 256  # queries that share one expansion
+
+ctypedef fused code_t:
+    int8_t
+    float
+
+# Stands for an empty bin where reciprocals are taken. Four such reciprocals multiply to 1e36.
+cdef float NEARLY_ZERO = 1e-9
+
+
+cdef inline void add_harmonic_means(
+    const float* tile, const int32_t* rows, const float* values, Py_ssize_t count, float* total
+) noexcept nogil:
+    """xy / (x + y) = 1 / (1/x + 1/y), and four such fractions can share one division."""
+    cdef float[TILE] sums
+    cdef Py_ssize_t _four, lane
+    cdef float a, b, c, d
+    for lane in range(TILE):
+        sums[lane] = total[lane]
+    for _four in range(count // 4):
+        for lane in range(TILE):
+            a, b = tile[rows[0] + lane] + values[0], tile[rows[1] + lane] + values[1]
+            c, d = tile[rows[2] + lane] + values[2], tile[rows[3] + lane] + values[3]
+            sums[lane] += ((a + b) * (c * d) + (c + d) * (a * b)) / ((a * b) * (c * d))
+        rows += 4
+        values += 4
+    for lane in range(TILE):
+        total[lane] = sums[lane]
+
+
+cdef inline void add_minima(
+    const float* tile, const int32_t* rows, const float* values, Py_ssize_t count, float* total
+) noexcept nogil:
+    cdef float[TILE] sums
+    cdef Py_ssize_t i, lane
+    cdef const float* row
+    for lane in range(TILE):
+        sums[lane] = total[lane]
+    for i in range(count):
+        row = tile + rows[i]
+        for lane in range(TILE):
+            sums[lane] += row[lane] if row[lane] < values[i] else values[i]
+    for lane in range(TILE):
+        total[lane] = sums[lane]
+
+
+cdef inline void expand(
+    const code_t* codes, const float* scales, float factor, Py_ssize_t bins, bint reciprocal,
+    float* tile, float* masses,
+) noexcept nogil:
+    cdef float[TILE] sums, factors
+    cdef Py_ssize_t _bin, lane
+    cdef float value, least = NEARLY_ZERO
+    for lane in range(TILE):
+        sums[lane], factors[lane] = 0, scales[lane] * factor
+    for _bin in range(bins):
+        for lane in range(TILE):
+            value = codes[lane]
+            value = value * value * factors[lane]
+            sums[lane] += value
+            tile[lane] = 1 / (value + least) if reciprocal else value
+        codes += TILE
+        tile += TILE
+    for lane in range(TILE):
+        masses[lane] += sums[lane] / factor
+
+
+cdef inline Py_ssize_t list_filled(
+    const float* query, Py_ssize_t bins, float factor, bint reciprocal, int32_t* rows, float* values
+) noexcept nogil:
+    """List a query's filled bins, padded with empty ones to a multiple of four."""
+    cdef Py_ssize_t b, count = 0
+    cdef float least = NEARLY_ZERO
+    for b in range(bins):
+        rows[count], values[count] = b * TILE, query[b]
+        count += query[b] > 0
+    while count % 4:
+        rows[count], values[count] = 0, 0
+        count += 1
+    for b in range(count):
+        values[b] = 1 / (values[b] * factor + least) if reciprocal else values[b] * factor
+    return count
+
+
+def add_up(
+    bint harmonic,
+    const float[:, ::1] queries,
+    const code_t[:, :, ::1] codes,
+    const float[:, ::1] scales,
+    float unit,
+    bint lower_half,
+    float[:, ::1] out,
+    float[:, ::1] masses,
+):
+    cdef Py_ssize_t bins = queries.shape[1], chunks = (bins + CHUNK - 1) // CHUNK
+    cdef Py_ssize_t group, first, count, t, chunk, width, q, lane, start, place
+    cdef Py_ssize_t most = min(QUERIES, queries.shape[0])
+    cdef int32_t[::1] rows = np.empty(most * chunks * CHUNK + 4, np.int32)
+    cdef float[::1] values = np.empty(rows.shape[0], np.float32)
+    cdef Py_ssize_t[::1] starts = np.zeros(most * chunks + 1, np.intp)
+    cdef float[::1] room = np.empty((CHUNK + QUERIES + 1) * TILE, np.float32)
+    cdef float* tile = &room[0] + (64 - <size_t>&room[0] % 64) // 4  # on a cache line
+    cdef float* totals = tile + CHUNK * TILE
+    cdef float factor = 2 * unit if harmonic else unit
+    with nogil:
+        for group in range((queries.shape[0] + QUERIES - 1) // QUERIES):
+            first = group * QUERIES
+            count = min(QUERIES, queries.shape[0] - first)
+            for chunk in range(chunks):
+                width = min(CHUNK, bins - chunk * CHUNK)
+                for q in range(count):
+                    start = starts[chunk * count + q]
+                    starts[chunk * count + q + 1] = start + list_filled(
+                        &queries[first + q, chunk * CHUNK], width, 1 / unit, harmonic,
+                        &rows[start], &values[start],
+                    )
+            for t in range(codes.shape[0]):
+                if lower_half and t * TILE >= first + count:
+                    break
+                for place in range(count * TILE):
+                    totals[place] = 0
+                for lane in range(TILE):
+                    masses[t, lane] = 0
+                for chunk in range(chunks):
+                    expand(
+                        &codes[t, chunk * CHUNK, 0], &scales[t, 0], 1 / unit,
+                        min(CHUNK, bins - chunk * CHUNK), harmonic, tile, &masses[t, 0],
+                    )
+                    for q in range(max(0, t * TILE - first) if lower_half else 0, count):
+                        start = starts[chunk * count + q]
+                        width = starts[chunk * count + q + 1] - start
+                        if harmonic:
+                            add_harmonic_means(
+                                tile, &rows[start], &values[start], width, totals + q * TILE
+                            )
+                        else:
+                            add_minima(tile, &rows[start], &values[start], width, totals + q * TILE)
+                for q in range(count):
+                    for lane in range(min(TILE, out.shape[1] - t * TILE)):
+                        out[first + q, t * TILE + lane] = totals[q * TILE + lane] * factor

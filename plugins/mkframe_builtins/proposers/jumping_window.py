@@ -1,0 +1,4 @@
+from mkframe.api import Proposer
+class JumpingWindow(Proposer):
+    name = "jumping-window"
+    def propose(self, view, classes, keep, state): return {}

@@ -1,0 +1,1 @@
+"""The installed recipes, which `mkframe run` finds by name."""
