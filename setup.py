@@ -20,7 +20,8 @@ else:
     OPTIMISE = ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math"]
     OPTIMISE += ["-fno-signed-zeros", "-fassociative-math"]
     if sys.platform == "linux":
-        OPTIMISE += ["-fno-loop-unroll-and-jam"]  # this GCC pass undoes the tiled loops
+        # These two GCC passes move the tiled loops' sums out of the registers.
+        OPTIMISE += ["-fno-loop-unroll-and-jam", "-fno-tree-loop-distribute-patterns"]
     X86_SETS = {
         "avx2": ["-march=x86-64-v3"],
         "avx512": ["-march=x86-64-v4", "-mprefer-vector-width=512"],

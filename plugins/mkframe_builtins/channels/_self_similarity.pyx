@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 cdef enum:
-    LANES = 56  # patches in one pass: enough sums to hide latency, and two passes for 500 pixels
+    LANES = 40  # patches in one pass: enough to hide latency, and few enough for the first cache
     VALUES = 75
 
 lanes = LANES
@@ -17,11 +17,11 @@ def least_differences(
     """`starts[0]` says where the first patch's values lie; `starts[1 + i]`, at displacement i."""
     cdef float[VALUES][LANES] own
     cdef float[LANES] ssd
-    cdef Py_ssize_t row, group, i, value, lane, first
+    cdef Py_ssize_t row, group, i, five, k, value, lane, first
     cdef const float* origin
-    cdef const float* other
+    cdef const int32_t* start
     cdef float* best
-    cdef float difference
+    cdef float difference, total
     with nogil:
         for row in range(least.shape[1]):
             for group in range((least.shape[2] + LANES - 1) // LANES):
@@ -33,11 +33,15 @@ def least_differences(
                 for i in range(bins.shape[0]):
                     for lane in range(LANES):
                         ssd[lane] = 0
-                    for value in range(VALUES):
-                        other = origin + starts[1 + i, value]
+                    start = &starts[1 + i, 0]
+                    for five in range(VALUES // 5):
                         for lane in range(LANES):
-                            difference = own[value][lane] - other[lane]
-                            ssd[lane] += difference * difference
+                            total = 0
+                            for k in range(5):
+                                value = 5 * five + k
+                                difference = own[value][lane] - origin[start[value] + lane]
+                                total += difference * difference
+                            ssd[lane] += total
                     best = &least[bins[i], row, first]
                     for lane in range(min(LANES, least.shape[2] - first)):
                         best[lane] = ssd[lane] if ssd[lane] < best[lane] else best[lane]

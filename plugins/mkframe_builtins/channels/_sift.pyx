@@ -36,14 +36,13 @@ def filter_orientations(
     are integers, which may wrap around and do not drift.
     """
     cdef Py_ssize_t height = framed.shape[0] - 2, width = framed.shape[1] - 2
-    cdef Py_ssize_t span = cells.shape[1], ring = 2 * cell + 1, x, y, i, o, kept = 0
+    cdef Py_ssize_t span = cells.shape[1], ring = 2 * cell + 1, x, y, i, kept = 0
     cdef float unit = 2.0**31 / 1.5 / max(cell, 4) ** 4
     cdef float factor = 1 / (unit * <float>cell * cell * cell * cell)
     cdef int32_t[:, ::1] split = np.empty((3, width), np.int32)
     cdef uint32_t[::1] once = np.zeros(8 * width, np.uint32)
     cdef uint32_t[:, ::1] twice = np.zeros((ring, 8 * width), np.uint32)
     cdef uint32_t[::1] line = np.zeros(8 * (span + 2 * cell + 1), np.uint32)
-    cdef uint32_t[8] slope, level
     cdef uint32_t* newest
     cdef uint32_t* middle
     cdef uint32_t* oldest
@@ -71,13 +70,8 @@ def filter_orientations(
                 inside[i] = newest[i] - 2 * middle[i] + oldest[i]
             for i in range(8 * width, 8 * (width + 3 * cell)):
                 inside[i] = 0
-            for o in range(8):
-                slope[o] = level[o] = 0
-            for x in range(width + 3 * cell):
-                for o in range(8):
-                    slope[o] += inside[8 * x + o]
-                    level[o] += slope[o]
-                    inside[8 * x + o] = level[o]
+            for i in range(8 * (width + 3 * cell)):
+                inside[i] += 2 * inside[i - 8] - inside[i - 16]
             out = &cells[kept, 0, 0]
             kept += 1
             for i in range(8 * span):

@@ -28,7 +28,7 @@ class PhowGray(DescriptorChannel):
     """The sides of a descriptor's cells, in pixels. Its radius is twice that."""
     contrast: NonNegativeFloat = 0.005
     """A descriptor with a smaller mean gradient is set to zero."""
-    dimensions: PositiveInt | None = 40
+    dimensions: PositiveInt | None = 32
 
     def planes(self, image: Pixels) -> list[Floats]:
         """The planes whose descriptors are stacked. The last one decides on contrast."""
@@ -51,7 +51,7 @@ class PhowColor(PhowGray):
 
     name = "phow-color"
 
-    dimensions: PositiveInt | None = 48
+    dimensions: PositiveInt | None = 40
 
     def planes(self, image: Pixels) -> list[Floats]:
         hue, saturation, value = cv2.split(cv2.cvtColor(floats(image) / 255, cv2.COLOR_RGB2HSV))

@@ -47,7 +47,7 @@ def describe(plane: Floats, cell: int, points: Floats, out: Floats) -> Floats:
     # The four cells' centres, in a frame that is padded by two cells on each side.
     offsets = np.arange(1, 8, 2, dtype=np.int32) * cell // 2
     wanted = np.zeros(height + 4 * cell, np.uint8)
-    wanted[np.unique(pixels[:, 1])[:, None] + offsets] = 1
+    wanted[np.flatnonzero(np.bincount(pixels[:, 1]))[:, None] + offsets] = 1
     cells = np.empty((np.count_nonzero(wanted), width + 4 * cell, 8), np.float32)
     _loops.filter_orientations(np.pad(floats(plane), 1, "reflect", reflect_type="odd"), cell, wanted, cells)
     contrast = np.empty(len(points), np.float32)

@@ -23,7 +23,7 @@ class SparseWords(DescriptorChannel):
     """The number of merged words that each class pools. Proposers still get them all."""
     threshold: PositiveFloat = 2e-5
     """The least determinant of the Hessian at a point, normalised for scale."""
-    dimensions: PositiveInt | None = 40
+    dimensions: PositiveInt | None = 32
     samples: PositiveInt = 90_000
     sampled_images: PositiveInt = 400
     sample_objects_only: bool = True
