@@ -8,10 +8,11 @@ from mkframe.errors import MkframeError
 if TYPE_CHECKING:
     from mkframe.detection.model import Detection, Model, load
     from mkframe.evaluation.evaluate import evaluate
+    from mkframe.experiment.ablate import Ablation, ablate
     from mkframe.experiment.run import Run, run
     from mkframe.plugin.registry import list_plugins
 
-__all__ = ["Detection", "MkframeError", "Model", "Run", "evaluate", "list_plugins", "load", "run"]
+__all__ = ["Ablation", "Detection", "MkframeError", "Model", "Run", "ablate", "evaluate", "list_plugins", "load", "run"]
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {
@@ -19,6 +20,8 @@ _HOMES = {
     "Model": "detection.model",
     "load": "detection.model",
     "evaluate": "evaluation.evaluate",
+    "Ablation": "experiment.ablate",
+    "ablate": "experiment.ablate",
     "Run": "experiment.run",
     "run": "experiment.run",
     "list_plugins": "plugin.registry",

@@ -7,7 +7,7 @@ from mkframe.data.boxes import Detections, ScoredBoxes, areas, contains, overlap
 from mkframe.data.images import is_image_name
 from mkframe.errors import MkframeError, some, suggest
 from mkframe.features.maps import DenseMap, FeatureMap, Grid, Words
-from mkframe.features.pooling import Block, Integral, Norm, point_cells
+from mkframe.features.pooling import Block, Integral, Norm, cell_edges, point_cells
 from mkframe.features.view import View
 from mkframe.features.vocabulary import Vocabulary
 from mkframe.learning.mkl import learn_weights
@@ -34,4 +34,4 @@ from mkframe.work.progress import progress
 from mkframe.work.statefile import State, replacing
 from mkframe.work.store import Store, random_for
 
-__all__ = ['Array', 'Block', 'Channel', 'Classifier', 'DataSet', 'DenseMap', 'DescriptorChannel', 'Descriptors', 'Detections', 'FeatureMap', 'Fit', 'Floats', 'Grid', 'Integral', 'Ints', 'Kernel', 'Machine', 'Mask', 'MkframeError', 'NegativeRule', 'Norm', 'Object', 'Overlap', 'Packed', 'Pixels', 'Proposer', 'PsiTable', 'Pyramid', 'Record', 'Regions', 'Rescorer', 'ScoredBoxes', 'Split', 'State', 'Store', 'SvmProblem', 'TILE', 'Tables', 'Tiles', 'TrainingSet', 'View', 'Vocabulary', 'Words', 'areas', 'boxes_of', 'contains', 'floats', 'hookimpl', 'is_image_name', 'learn_weights', 'load_loops', 'overlaps', 'point_cells', 'progress', 'random_for', 'ranking', 'replacing', 'some', 'suggest']
+__all__ = ['Array', 'Block', 'Channel', 'Classifier', 'DataSet', 'DenseMap', 'DescriptorChannel', 'Descriptors', 'Detections', 'FeatureMap', 'Fit', 'Floats', 'Grid', 'Integral', 'Ints', 'Kernel', 'Machine', 'Mask', 'MkframeError', 'NegativeRule', 'Norm', 'Object', 'Overlap', 'Packed', 'Pixels', 'Proposer', 'PsiTable', 'Pyramid', 'Record', 'Regions', 'Rescorer', 'ScoredBoxes', 'Split', 'State', 'Store', 'SvmProblem', 'TILE', 'Tables', 'Tiles', 'TrainingSet', 'View', 'Vocabulary', 'Words', 'areas', 'boxes_of', 'cell_edges', 'contains', 'floats', 'hookimpl', 'is_image_name', 'learn_weights', 'load_loops', 'overlaps', 'point_cells', 'progress', 'random_for', 'ranking', 'replacing', 'some', 'suggest']

@@ -45,11 +45,34 @@ def run(
     plugins: Plugins = None,
 ) -> None:
     """Train, detect, evaluate and report."""
-    from mkframe.cli.tables import print_run
+    from mkframe.cli.printing import print_run
 
     print_run(
         mkframe.run(
             recipe, data=data, settings=settings or (), out=out, workers=workers, plugins=plugins or ()
+        )
+    )
+
+
+@app.command()
+def ablate(
+    recipe: Recipe,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B,C", help="Values to compare. [default: the recipe's variants]"),
+    ] = None,
+    data: Data = None,
+    settings: Settings = None,
+    out: Out = None,
+    workers: Workers = None,
+    plugins: Plugins = None,
+) -> None:
+    """Run variants of a recipe, and compare them."""
+    from mkframe.cli.printing import print_ablation
+
+    print_ablation(
+        mkframe.ablate(
+            recipe, vary or (), data=data, settings=settings or (), out=out, workers=workers, plugins=plugins or ()
         )
     )
 
@@ -97,9 +120,10 @@ def evaluate(
     if as_json:
         print(json.dumps(scores.plain()))
     else:
-        from mkframe.cli.tables import print_scores
+        from mkframe.cli.printing import print_table
+        from mkframe.report.tables import ap_table
 
-        print_scores(scores)
+        print_table(ap_table(scores))
 
 
 @app.command()
@@ -109,7 +133,7 @@ def list_plugins(as_json: Json = False, plugins: Plugins = None) -> None:
     if as_json:
         print(json.dumps(listing, default=lambda value: getattr(value, "name", str(value))))
     else:
-        from mkframe.cli.tables import print_plugins
+        from mkframe.cli.printing import print_plugins
 
         print_plugins(listing)
 

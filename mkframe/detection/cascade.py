@@ -6,7 +6,7 @@ It holds states by reference, so it is cheap to send to a worker.
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from mkframe.data.boxes import Detections, ScoredBoxes, rescaled
 from mkframe.features.maps import DenseMap, FeatureMap, Words
 from mkframe.features.view import View
 from mkframe.plugin.channels import Channel
-from mkframe.plugin.steps import Classifier, Proposer, Rescorer
+from mkframe.plugin.steps import Classifier, Proposer, Rescorer, Step, Tables
 from mkframe.work.accounting import charged_to
 from mkframe.work.store import Entry
+
+S = TypeVar("S", bound=Step)
 
 NOTHING = ScoredBoxes(np.empty((0, 4)), np.empty(0))
 
@@ -46,10 +48,20 @@ def folds_of(channels: Channels) -> dict[str, Mapping[str, Ints]]:
 
 
 @dataclass(frozen=True)
-class TrainedProposer:
-    component: Proposer
+class _OneState(Generic[S]):
+    component: S
     state: Entry
 
+    @property
+    def title(self) -> str:
+        return self.component.name
+
+    def tables(self) -> dict[str, Tables]:
+        with charged_to(self.title, "its tables"):
+            return {title: {"": table} for title, table in self.component.tables(self.state.shared).items()}
+
+
+class TrainedProposer(_OneState[Proposer]):
     def apply(self, view: View, detections: Detections) -> Detections:
         """Candidates for the classes of `detections`, whose boxes it ignores."""
         return self.propose(view, list(detections), self.component.keep)
@@ -77,6 +89,15 @@ class TrainedClassifier:
             for label, candidates in detections.items()
         }
 
+    def tables(self) -> dict[str, Tables]:
+        """By title, then by class."""
+        tables: dict[str, Tables] = {}
+        for label, state in self.states.items():
+            with charged_to(self.title, "its tables"):
+                for title, table in self.component.tables(state.shared).items():
+                    tables.setdefault(title, {})[label] = table
+        return tables
+
     def admitted(self, label: str, candidates: ScoredBoxes) -> ScoredBoxes:
         if label not in self.floors:
             return candidates
@@ -91,11 +112,7 @@ class TrainedClassifier:
             return _finite(ScoredBoxes(candidates.boxes, scores))
 
 
-@dataclass(frozen=True)
-class TrainedRescorer:
-    component: Rescorer
-    state: Entry
-
+class TrainedRescorer(_OneState[Rescorer]):
     def apply(self, view: View, detections: Detections) -> Detections:
         with charged_to(self.component.name, view.name):
             found = self.component.rescore(view, detections, self.state.shared)

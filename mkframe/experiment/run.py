@@ -8,18 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from mkframe.detection.model import Model
 from mkframe.evaluation.detection_files import write_voc_files
 from mkframe.experiment.outcome import Outcome, carry_out
 from mkframe.plugin.registry import PluginFiles, Registry
 from mkframe.recipe.schema import Recipe, RecipeLike, load_recipe
 from mkframe.recipe.sources import relocated
+from mkframe.report.pages import run_page
 from mkframe.training.memory import most_workers
 from mkframe.work.statefile import replacing
 from mkframe.work.store import Store
-from mkframe.work.workers import start_workers
+from mkframe.work.workers import Workers, start_workers
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def run(
     checked = checked_recipe(recipe, data, settings, Registry(plugins))
     folder = output_folder(recipe, out)
     with start_workers(workers, most_workers(checked.training)) as pool:
-        return write_run(carry_out(checked, Store.default(), pool), folder)
+        return write_run(carry_out(checked, Store.default(), pool), folder, pool)
 
 
 def checked_recipe(
@@ -80,12 +79,12 @@ def output_folder(recipe: RecipeLike, out: str | os.PathLike[str] | None, suffix
     return folder
 
 
-def write_run(outcome: Outcome, folder: Path) -> Run:
+def write_run(outcome: Outcome, folder: Path, workers: Workers) -> Run:
     outcome.model.save(folder / "model")
     write_voc_files(outcome.found, outcome.test, folder / "detections")
-    resolved = outcome.recipe.model_dump(mode="json", exclude={"variants"})
-    write_text(folder / "recipe.yaml", yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
+    write_text(folder / "recipe.yaml", outcome.recipe.as_yaml())
     write_text(folder / "metrics.json", json.dumps(_metrics(outcome), indent=1))
+    write_text(folder / "report.html", run_page(folder.resolve().name, outcome, workers))
     return Run(folder, outcome)
 
 
@@ -98,6 +97,7 @@ def _metrics(outcome: Outcome) -> dict[str, Any]:
     return {
         **(outcome.scores.plain() if outcome.scores else {"map": None, "ap": {}}),
         "stages": {title: scores.plain() for title, scores in outcome.stage_scores.items()},
+        "proposal_recall": outcome.diagnosis.proposal_recall() if outcome.diagnosis else {},
         "seconds": outcome.seconds,
         "core_seconds": outcome.core_seconds,
     }

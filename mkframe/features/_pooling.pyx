@@ -55,6 +55,22 @@ cdef inline float edge(float start, float end, int i, int level, Py_ssize_t size
     return min(position, <float>size) if position > 0 else 0  # a NaN gives 0, too
 
 
+cdef inline float snapped(float position) noexcept nogil:
+    """The border between cells that has the same centres of cells on either side."""
+    return ceilf(position - <float>0.5)
+
+
+def fill_edges(const float[:, ::1] intervals, Py_ssize_t size, bint whole, float[:, ::1] edges):
+    cdef int i, level = edges.shape[0] - 1
+    cdef Py_ssize_t n
+    cdef float position
+    with nogil:
+        for i in range(level + 1):
+            for n in range(intervals.shape[0]):
+                position = edge(intervals[n, 0], intervals[n, 1], i, level, size)
+                edges[i, n] = snapped(position) if whole else position
+
+
 cdef inline void count_cells(
     const count_t* sums, const Layout* layout, const float* box, float* out
 ) noexcept nogil:
@@ -65,8 +81,8 @@ cdef inline void count_cells(
     cdef const count_t* top
     cdef const count_t* bottom
     for i in range(level + 1):
-        xs[i] = <Py_ssize_t>ceilf(edge(box[0], box[2], i, level, layout.columns) - <float>0.5)
-        ys[i] = <Py_ssize_t>ceilf(edge(box[1], box[3], i, level, layout.rows) - <float>0.5)
+        xs[i] = <Py_ssize_t>snapped(edge(box[0], box[2], i, level, layout.columns))
+        ys[i] = <Py_ssize_t>snapped(edge(box[1], box[3], i, level, layout.rows))
         xs[i] *= pitch
         ys[i] *= pitch * (layout.columns + 1)
     for j in range(level):

@@ -43,6 +43,17 @@ def point_cells(words: Words, shape: tuple[int, int]) -> tuple[Grid, Ints]:
     return grid, (row * grid.columns + column).astype(np.int32)
 
 
+def cell_edges(intervals: Floats, level: int, stride: float, size: int, whole: bool) -> Floats:
+    """(level + 1, n): where pooling cuts (n, 2) intervals, along a side of `size` map cells.
+
+    For words the cuts fall between `whole` cells.
+    """
+    edges = np.empty((level + 1, len(intervals)), np.float32)
+    in_cells = floats(intervals).reshape(len(intervals), 2) / np.float32(stride)
+    _loops.fill_edges(in_cells, size, whole, edges)
+    return edges
+
+
 @dataclass(frozen=True)
 class Integral:
     """A feature map summed from its top left corner."""

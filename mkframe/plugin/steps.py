@@ -46,9 +46,9 @@ class TrainingSet(Protocol):
         """Each image's working (width, height)."""
 
     def map_images(
-        self, function: Callable[[View], T], *, flipped: bool = False, limit: int | None = None
+        self, function: Callable[[View], T], *, flipped: bool = False, images: Sequence[int] | None = None
     ) -> Iterator[T]:
-        """Its results on the first `limit` images, which come in a shuffled order.
+        """Its results on all the images, which come in a shuffled order, or on those numbered.
 
         With `flipped`, their mirror images follow, if the recipe's training flips.
         """

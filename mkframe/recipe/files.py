@@ -30,6 +30,8 @@ def extended(recipe: dict[str, Any], folder: Path, children: tuple[Path, ...]) -
     parent = _read(_find(recipe["extends"], folder, children), children)
     own = {key: value for key, value in recipe.items() if key != "extends"}
     parent.pop("variants", None)  # they belong to the experiment that lists them
+    if "data" in own:
+        parent.pop("published", None)  # and these to the data that they were measured on
     return merged(parent, own)
 
 

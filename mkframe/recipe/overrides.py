@@ -24,12 +24,21 @@ def merged(old: Any, new: Any) -> Any:
 
 
 def with_setting(recipe: dict[str, Any], setting: str) -> dict[str, Any]:
-    """The recipe after `key=value`, `key+=item` or `key-=item`, where the key is dotted."""
+    """The recipe after `key=value`, `key+=item` or `key-=item`, where the key is dotted.
+
+    In a list, a part of the key is a number, a component's name, or `*` for every item.
+    `stages=1` keeps that many of the stages.
+    """
     parts = re.fullmatch(r"\s*([^=\s]+?)\s*([+-]?)=(.*)", setting, re.DOTALL)
     if parts is None:
         raise MkframeError(f"'{setting}' is not a setting. Write KEY=VALUE, as in classes=[car,cat].")
     key, operator, text = parts.groups()
     value = parse_yaml(text, f"The value in '{setting}'")
+    stages = recipe.get("stages")
+    if (key, operator) == ("stages", "") and str(value).isdecimal() and isinstance(stages, list):
+        if int(value) > len(stages):
+            raise MkframeError(f"Cannot set '{setting}': the recipe has {len(stages)} stages.")
+        value = stages[: int(value)]
     try:
         return _changed(recipe, key.split("."), operator, value)
     except ValueError as error:
@@ -40,6 +49,8 @@ def _changed(node: Any, path: list[str], operator: str, value: Any) -> Any:
     if not path:
         return _list_changed(node, operator, value) if operator else merged(node, value)
     key, *rest = path
+    if isinstance(node, list) and key == "*":
+        return [_changed(item, rest, operator, value) for item in node]
     if isinstance(node, list):
         place = _place(node, key)
         return [*node[:place], _changed(node[place], rest, operator, value), *node[place + 1 :]]

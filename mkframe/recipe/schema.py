@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
+import yaml
 from pydantic import (
     BeforeValidator,
     Field,
@@ -98,6 +99,11 @@ class Recipe(Options):
     def used_channels(self) -> dict[str, Channel]:
         """The channels that a step names. One that `channels` lacks has its default options."""
         return self._channels
+
+    def as_yaml(self) -> str:
+        """The recipe with every option stated. It can be run again as it is."""
+        plain = self.model_dump(mode="json", exclude={"variants"})
+        return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None)
 
     @model_validator(mode="after")
     def _connect(self, info: ValidationInfo) -> Self:

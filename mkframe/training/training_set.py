@@ -41,9 +41,9 @@ class StoredTrainingSet:
         return [picture.size for picture in self.pictures]
 
     def map_images(
-        self, function: Callable[[View], T], *, flipped: bool = False, limit: int | None = None
+        self, function: Callable[[View], T], *, flipped: bool = False, images: Sequence[int] | None = None
     ) -> Iterator[T]:
-        pictures = list(self.pictures[:limit])
+        pictures = list(self.pictures) if images is None else [self.pictures[i] for i in images]
         if flipped and self.flip:
             pictures += [picture.mirror() for picture in pictures]
         groups = self.shop.batches(pictures)

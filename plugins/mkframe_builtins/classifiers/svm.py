@@ -41,7 +41,9 @@ class Svm(Classifier):
     """The number of pieces in a ψ table. Without it, support vectors are kept and summed."""
 
     def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
-        return problem.solve(np.full(len(problem.grams), 1 / len(problem.grams)))
+        # Under its proper norm a kernel's diagonal is 1. Under another, this keeps C's meaning.
+        sizes = np.diagonal(problem.grams, axis1=1, axis2=2).mean(axis=1, dtype=np.float64)
+        return problem.solve(1 / (len(sizes) * np.maximum(sizes, 1e-12)))
 
     def fit(self, regions: Regions, previous: State | None) -> Fit:
         count = len(regions.positive)

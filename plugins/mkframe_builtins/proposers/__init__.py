@@ -2,8 +2,9 @@
 
 from mkframe.api import Proposer, hookimpl
 from mkframe_builtins.proposers.jumping_window import JumpingWindow
+from mkframe_builtins.proposers.sliding_window import FixedAspectWindow, SlidingWindow
 
 
 @hookimpl
 def mkframe_proposers() -> list[type[Proposer]]:
-    return [JumpingWindow]
+    return [JumpingWindow, SlidingWindow, FixedAspectWindow]

@@ -1,0 +1,90 @@
+"""`mkframe ablate`: variants of one recipe. The store sees to it that shared work is done once."""
+
+import itertools
+import logging
+import math
+import os
+import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+from mkframe.errors import MkframeError
+from mkframe.experiment.comparison import Row, Variant, as_csv, compare
+from mkframe.experiment.outcome import carry_out
+from mkframe.experiment.run import Run, checked_recipe, output_folder, write_run, write_text
+from mkframe.plugin.registry import PluginFiles, Registry
+from mkframe.recipe.schema import RecipeLike
+from mkframe.report.pages import ablation_page
+from mkframe.training.memory import most_workers
+from mkframe.work.store import Store
+from mkframe.work.workers import start_workers
+
+log = logging.getLogger(__name__)
+
+MAX_VARIANTS = 200
+
+
+@dataclass(frozen=True)
+class Ablation:
+    folder: Path
+    runs: dict[str, Run]
+    rows: list[Row]
+
+
+def ablate(
+    recipe: RecipeLike,
+    vary: str | Iterable[str] = (),
+    *,
+    data: str | os.PathLike[str] | None = None,
+    settings: Iterable[str] = (),
+    out: str | os.PathLike[str] | None = None,
+    workers: int | Executor | None = None,
+    plugins: PluginFiles = (),
+) -> Ablation:
+    """Run every combination of `KEY=A,B,C` values or, without any, the recipe's own `variants`.
+
+    Differences are taken from the first variant. The other arguments are those of `run`.
+    """
+    registry, settings = Registry(plugins), list(settings)
+    vary = [vary] if isinstance(vary, str) else list(vary)
+    variants = _combinations(vary) if vary else checked_recipe(recipe, data, settings, registry).variants
+    if not variants:
+        raise MkframeError("There is nothing to compare. Add --vary KEY=A,B, or `variants` to the recipe.")
+    recipes = {x: checked_recipe(recipe, data, [*settings, *own], registry) for x, own in variants.items()}
+    folder, runs = output_folder(recipe, out, "-ablation"), {}
+    with start_workers(workers, min(most_workers(x.training) for x in recipes.values())) as pool:
+        for number, (name, checked) in enumerate(recipes.items(), 1):
+            log.info("Variant %d of %d: %s", number, len(recipes), name)
+            subfolder = folder / f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', name)[:60].strip('-')}"
+            runs[name] = write_run(carry_out(checked, Store.default(), pool), subfolder, pool)
+        done = [Variant(name, tuple(variants[name]), run.outcome) for name, run in runs.items()]
+        rows = compare(done, pool)
+        write_text(folder / "ablation.csv", as_csv(rows))
+        write_text(folder / "report.html", ablation_page(folder.name, done, rows, pool))
+    return Ablation(folder, runs, rows)
+
+
+def _combinations(vary: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    choices = []
+    for text in vary:
+        key, equals, values = text.partition("=")
+        if not equals:
+            raise MkframeError(f"'{text}' varies nothing. Write KEY=A,B, as in stages.0.kernel=chi2,linear.")
+        choices.append([f"{key}={value.strip()}" for value in _split_at_top_level(values)])
+    if math.prod(map(len, choices)) > MAX_VARIANTS:
+        raise MkframeError(f"That makes over {MAX_VARIANTS} variants. Vary less at once.")
+    return {" ".join(combination): combination for combination in itertools.product(*choices)}
+
+
+def _split_at_top_level(text: str) -> list[str]:
+    """At the commas outside brackets and quotes."""
+    parts, depth = [""], 0
+    for token in re.findall(r""""[^"]*"|'[^']*'|.""", text, re.DOTALL):
+        depth += (token in "[{") - (token in "]}")
+        if token == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return parts

@@ -1,0 +1,115 @@
+"""Puts a run's or an ablation's tables, plots and pictures on a page."""
+
+import functools
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mkframe.evaluation.average_precision import Scores, curve
+from mkframe.experiment.comparison import Row, Variant
+from mkframe.experiment.outcome import Outcome
+from mkframe.report import gallery, plots, tables
+from mkframe.work.workers import Workers, batches
+
+_PANELS_IN_A_STRIP = 4
+
+
+def run_page(title: str, outcome: Outcome, workers: Workers) -> str:
+    shown = [*tables.learned_tables(outcome), tables.time_table(outcome)]
+    sections = []
+    if scores := outcome.scores:
+        shown = [tables.run_ap_table(outcome, scores), tables.recall_table(outcome), *shown]
+        steps = dict(outcome.stage_scores)
+        if not any(stage is scores for stage in steps.values()):
+            steps["the whole cascade"] = scores
+        for label in scores.ap:
+            panels = _panels(label, steps, {"": outcome})
+            examples = gallery.examples(label, scores.matches[label], outcome.test.records)
+            sections.append(functools.partial(_section, label, panels, examples, None))
+    return _page(title, outcome, shown, list(workers.stream("Drawing the report", sections)))
+
+
+def ablation_page(title: str, variants: Sequence[Variant], rows: Sequence[Row], workers: Workers) -> str:
+    outcomes = {variant.name: variant.outcome for variant in variants}
+    scores = {name: outcome.scores for name, outcome in outcomes.items() if outcome.scores}
+    means = [row for row in rows if row.label is None]
+    shown = [tables.comparison_table("Mean AP in percent, against the first variant", means)]
+    for name, outcome in outcomes.items():
+        own = [tables.recall_table(outcome), *tables.learned_tables(outcome), tables.time_table(outcome)]
+        shown += [table._replace(title=f"{name}. {table.title}") for table in own]
+    sections = [
+        functools.partial(
+            _section,
+            label,
+            _panels(label, scores, outcomes),
+            {},
+            tables.comparison_table("AP in percent", [row for row in rows if row.label == label]),
+        )
+        for label in dict.fromkeys(row.label for row in rows if row.label is not None)
+    ]
+    drawn = list(workers.stream("Drawing the report", sections))
+    return _page(title, variants[0].outcome, shown[:1], drawn, shown[1:])
+
+
+def _panels(label: str, scores: Mapping[str, Scores], outcomes: Mapping[str, Outcome]) -> list[plots.Panel]:
+    curves = {
+        f"{name}: {tables.percent(s.ap[label])}": curve(s.matches[label])
+        for name, s in scores.items()
+        if label in s.ap
+    }
+    diagnoses = {
+        name: outcome.diagnosis
+        for name, outcome in outcomes.items()
+        if outcome.diagnosis and len(outcome.diagnosis.by_count.get(label, ()))
+    }
+    regions = {name: d.regions[label] for name, d in diagnoses.items() if label in d.regions}
+    # Variants that share their proposer would all show the same curves.
+    proposals = {d.by_count[label].tobytes(): (name, d.by_count[label]) for name, d in reversed(diagnoses.items())}
+    panels: list[plots.Panel] = [functools.partial(plots.precision_recall, curves)]
+    for name, best in reversed(proposals.values()):
+        title = _titled("Proposals", name if len(proposals) > 1 else "")
+        panels.append(functools.partial(plots.recall_overlap, title, best))
+    if regions:
+        panels.append(functools.partial(plots.roc, {x or "stage 1": r for x, r in regions.items()}))
+    for name, rows in regions.items():
+        panels.append(functools.partial(plots.score_size, _titled("Stage 1: score and size", name), rows))
+    return panels
+
+
+def _titled(title: str, variant: str) -> str:
+    return "\n".join([title, *textwrap.wrap(variant, 44, max_lines=1)])
+
+
+def _section(
+    label: str,
+    panels: Sequence[plots.Panel],
+    examples: Mapping[str, Sequence[gallery.Example]],
+    table: tables.Table | None,
+) -> dict[str, Any]:
+    return {
+        "label": label,
+        "table": table,
+        "strips": [plots.strip(group) for group in batches(panels, _PANELS_IN_A_STRIP)],
+        "galleries": {title: list(map(gallery.thumbnail, group)) for title, group in examples.items()},
+    }
+
+
+def _page(
+    title: str,
+    outcome: Outcome,
+    shown: Sequence[tables.Table],
+    sections: Sequence[Mapping[str, Any]],
+    details: Sequence[tables.Table] = (),
+) -> str:
+    import jinja2
+
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    return pages.get_template("report.html").render(
+        title=title,
+        test=outcome.test,
+        tables=shown,
+        sections=sections,
+        details=details,
+        recipe=outcome.recipe.as_yaml(),
+        colours=(gallery.OBJECT_COLOUR, gallery.DETECTION_COLOUR),
+    )

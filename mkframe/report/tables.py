@@ -1,0 +1,108 @@
+"""The tables of a run or an ablation, as text, for the report and the terminal alike."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from mkframe.evaluation.average_precision import Scores
+    from mkframe.experiment.comparison import Row
+    from mkframe.experiment.outcome import Outcome
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    texts: int = 1
+    """How many columns hold text. The others hold numbers."""
+    shaded: bool = False
+
+
+def percent(fraction: float | None, sign: str = "") -> str:
+    return "-" if fraction is None else f"{100 * fraction:{sign}.1f}"
+
+
+def ap_table(
+    scores: Scores,
+    earlier: Mapping[str, Mapping[str, float]] | None = None,
+    published: Mapping[str, Mapping[str, float]] | None = None,
+) -> Table:
+    from mkframe.evaluation.average_precision import mean_over
+
+    columns = {**(earlier or {}), "AP": scores.ap}
+    for title, aps in (published or {}).items():
+        if aps.keys() & scores.ap.keys():
+            columns[title] = {label: ap / 100 for label, ap in aps.items()}
+    rows = [
+        [label, str(matches.objects), *(percent(ap.get(label)) for ap in columns.values())]
+        for label, matches in scores.matches.items()
+    ]
+    rows.append(["(mean)", "", *(percent(mean_over(ap, scores.ap)) for ap in columns.values())])
+    return Table(f"{scores.metric} AP at overlap 0.5, in percent", ["class", "objects", *columns], rows)
+
+
+def run_ap_table(outcome: Outcome, scores: Scores) -> Table:
+    earlier = {title: s.ap for title, s in outcome.stage_scores.items() if s is not scores}
+    return ap_table(scores, earlier, outcome.recipe.published)
+
+
+def recall_table(outcome: Outcome) -> Table:
+    """Where recall is lost: the proposer's at three overlaps, and each later step's at 0.5."""
+    import numpy as np
+
+    by_step = outcome.diagnosis.by_step if outcome.diagnosis else {}
+    proposer, *later = (step.title for step in outcome.model.cascade.steps)
+    columns = [(0, 0.8), (0, 0.7), *((place, 0.5) for place in range(len(later) + 1))]
+    recalls = {
+        label: [(best[:, place] >= overlap).mean() for place, overlap in columns]
+        for label, best in by_step.items()
+        if len(best)
+    }
+    rows = [[label, *map(percent, row)] for label, row in recalls.items()]
+    if recalls:
+        rows.append(["(mean)", *map(percent, np.mean(list(recalls.values()), axis=0))])
+    header = ["class", f"{proposer} at 0.8", "at 0.7", "at 0.5", *later]
+    return Table("Recall along the cascade, in percent, at overlap 0.5 unless said", header, rows)
+
+
+def learned_tables(outcome: Outcome) -> list[Table]:
+    """What the components offer, such as kernel weights: one column for each class."""
+    tables = []
+    for number, step in enumerate(outcome.model.cascade.steps):
+        for title, columns in step.tables().items():
+            names = dict.fromkeys(name for column in columns.values() for name in column)
+            rows = [[x, *(f"{c[x]:.2f}" if c.get(x) else "" for c in columns.values())] for x in names]
+            tables.append(Table(f"{title}: step {number}, {step.title}", ["", *columns], rows, shaded=True))
+    return tables
+
+
+def time_table(outcome: Outcome) -> Table:
+    from mkframe.work.progress import duration
+
+    total = sum(outcome.core_seconds.values())
+    rows = [
+        [payer, f"{seconds:.1f}", f"{seconds / total:.0%}"]
+        for payer, seconds in outcome.core_seconds.items()
+        if seconds >= 0.05
+    ]
+    title = f"Time: {duration(outcome.seconds)}, not counting work that the cache already held"
+    return Table(title, ["component", "core-seconds", "share"], rows)
+
+
+def comparison_table(title: str, rows: Sequence[Row]) -> Table:
+    cells = [
+        [
+            row.variant,
+            "" if row.settings == row.variant else row.settings,
+            percent(row.ap),
+            percent(row.difference, "+"),
+            "-" if row.low is None else f"{percent(row.low, '+')} to {percent(row.high, '+')}",
+        ]
+        for row in rows
+    ]
+    header = ["variant", "settings", "AP", "difference", "95% interval"]
+    if not any(row[1] for row in cells):
+        return Table(title, [header[0], *header[2:]], [[row[0], *row[2:]] for row in cells])
+    return Table(title, header, cells, texts=2)

@@ -1,0 +1,124 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+import mkframe
+from mkframe import compiled
+from mkframe.api import View, random_for
+from mkframe.plugin.registry import Registry
+from mkframe_builtins.datasets.shapes import draw_scene
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+TINY = Path(__file__).parent / "tiny.yaml"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """No test touches the user's cache or data, or reaches beyond this machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MKFRAME_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MKFRAME_DATA", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("MKFRAME_VOC_MIRROR", "no-such-scheme://mirror")
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("MKFRAME_TEST_DATA"):
+        pytest.skip("MKFRAME_TEST_DATA does not name the small real data")
+    return Path(os.environ["MKFRAME_TEST_DATA"])
+
+
+@pytest.fixture(params=compiled.instruction_sets())
+def every_build(request, monkeypatch):
+    """Run a test once for each build of the compiled loops that this processor can run."""
+    Registry()
+    monkeypatch.setenv("MKFRAME_ISA", request.param)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("mkframe") and "_loops" in vars(module):
+            monkeypatch.setattr(module, "_loops", compiled.load_loops(name))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def registry():
+    return Registry()
+
+
+@pytest.fixture(scope="session")
+def scene():
+    return draw_scene(random_for("a scene"))[0]
+
+
+@pytest.fixture(scope="session")
+def view_of():
+    return lambda size, **maps: View("test", size, maps.__getitem__)
+
+
+@pytest.fixture(scope="session")
+def histograms():
+    def draw(rng, count, bins, filled=0.4):
+        values = rng.gamma(0.7, size=(count, bins)) * (rng.random((count, bins)) < filled)
+        return (values / np.maximum(values.sum(axis=1, keepdims=True), 1e-9)).astype(np.float32)
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    return TINY
+
+
+@pytest.fixture(scope="session")
+def tiny_run(own_folders, tmp_path_factory):
+    return mkframe.run(TINY, out=tmp_path_factory.mktemp("run"), workers=1)
+
+
+@pytest.fixture(scope="session")
+def command():
+    def call(*arguments, status=0, **options):
+        line = [sys.executable, "-m", "mkframe", *map(str, arguments)]
+        done = subprocess.run(line, capture_output=True, encoding="utf-8", **options)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def write_voc():
+    """Writes generated scenes in the devkit's layout, with classes renamed as asked."""
+
+    def write(folder, renamed=None, **splits):
+        for name in ("Annotations", "JPEGImages", "ImageSets/Main"):
+            (folder / name).mkdir(parents=True, exist_ok=True)
+        for split, count in splits.items():
+            names = [f"{split}{number}" for number in range(count)]
+            (folder / f"ImageSets/Main/{split}.txt").write_text("\n".join(names))
+            for number, name in enumerate(names):
+                image, objects = draw_scene(random_for(split, number))
+                Image.fromarray(image).save(folder / f"JPEGImages/{name}.png")
+                nodes = "".join(
+                    f"<object><name><![CDATA[{(renamed or {}).get(label, label)}]]></name><bndbox>"
+                    f"<xmin>{x1 + 1}</xmin><ymin>{y1 + 1}</ymin><xmax>{x2}</xmax><ymax>{y2}</ymax>"
+                    "</bndbox></object>"
+                    for label, (x1, y1, x2, y2), *_ in objects
+                )
+                text = f"<annotation>{nodes}</annotation>"
+                (folder / f"Annotations/{name}.xml").write_text(text, "utf-8")
+        return folder
+
+    return write

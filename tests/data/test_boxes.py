@@ -1,0 +1,32 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mkframe.data.boxes import ScoredBoxes, mirrored, overlaps, ranking
+
+
+def test_overlap_is_the_share_of_common_pixels():
+    boxes = np.array([[0, 0, 10, 10], [5, 0, 15, 10], [10, 0, 20, 10], [3, 3, 3, 3]], float)
+    np.testing.assert_allclose(overlaps(boxes[:1], boxes), [[1, 1 / 3, 0, 0]])
+
+
+def test_mirroring_keeps_the_corners_in_order():
+    assert mirrored(np.array([[0.0, 1, 4, 5]]), 10).tolist() == [[6, 1, 10, 5]]
+
+
+@given(st.lists(st.sampled_from([-2.5, -0.0, 0.0, 1e-30, 1.0]) | st.floats(allow_nan=False, width=32)))
+def test_ranking_is_a_stable_descending_sort(scores):
+    scores = np.array(scores, np.float32)
+    assert ranking(scores).tolist() == np.argsort(-scores, kind="stable").tolist()
+
+
+def test_suppression_equals_the_greedy_definition(every_build, rng):
+    corners = rng.uniform(0, 80, (300, 2))
+    found = ScoredBoxes(np.hstack([corners, corners + rng.uniform(5, 40, (300, 2))]), rng.random(300))
+    kept = []
+    for i in np.argsort(-found.scores):
+        if not (overlaps(found.boxes[[i]], found.boxes[kept]) > 0.2).any():
+            kept.append(i)
+    assert len(kept) > 10
+    for keep in (10, 1000):
+        np.testing.assert_array_equal(found.suppressed(0.2, keep).boxes, found.boxes[kept[:keep]])

@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from mkframe.data.annotations import Object, Record, Split
+from mkframe.data.repairs import repaired
+from mkframe.errors import MkframeError
+
+
+@pytest.fixture
+def image(tmp_path):
+    Image.new("RGB", (100, 60)).save(tmp_path / "a.jpg")
+    return tmp_path / "a.jpg"
+
+
+def mended(*records):
+    return repaired(Split("train", Path(), records), need_images=True)
+
+
+def test_boxes_are_sorted_clipped_or_dropped_and_counted(image):
+    boxes = [(30, 40, 10, 20), (-1, 5, 120, 50), (5, 5, 5, 9), (200, 0, 300, 9), (10, 20, 30, 40)]
+    split = mended(Record("a", image, tuple(Object("car", box) for box in boxes), (0, 0)))
+    assert [item.box for item in split.records[0].objects] == [(10, 20, 30, 40), (0, 5, 100, 50)]
+    assert sorted(map(len, split.repairs.values())) == [1, 1, 1, 2]
+
+
+def test_one_class_has_its_most_common_spelling(image):
+    objects = tuple(Object(x, (i, 0, 50, 50)) for i, x in enumerate(["Car", "car", "car ", "car"]))
+    assert mended(Record("a", image, objects)).classes == ["car"]
+
+
+def test_an_empty_annotation_is_a_negative_image_and_none_is_left_out(image):
+    split = mended(Record("empty", image, ()), Record("none", image, None))
+    assert [record.id for record in split.records] == ["empty"]
+
+
+def test_a_few_unreadable_images_are_left_out_and_many_refused(image):
+    good, bad = Record("good", image, ()), Record("bad", None, ())
+    assert len(mended(*[good] * 9, bad).records) == 9
+    with pytest.raises(MkframeError, match="no image named bad"):
+        mended(good, bad, bad)
+
+
+@pytest.mark.parametrize(("stated", "follows"), [((60, 100), True), ((100, 60), False)])
+def test_the_stated_size_shows_whether_boxes_follow_exif(tmp_path, stated, follows):
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.new("RGB", (100, 60)).save(tmp_path / "a.jpg", exif=exif)
+    (record,) = mended(Record("a", tmp_path / "a.jpg", (), stated)).records
+    assert (record.size, record.follow_exif) == (stated, follows)

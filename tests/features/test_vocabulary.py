@@ -1,0 +1,25 @@
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from mkframe.api import Vocabulary, floats
+from mkframe_builtins.channels import PhowGray
+
+
+def test_a_descriptor_gets_its_nearest_centre(rng):
+    descriptors, centres = floats(rng.random((2000, 20))), floats(rng.random((300, 20)))
+    nearest = cdist(descriptors, centres).argmin(axis=1)
+    np.testing.assert_array_equal(Vocabulary(centres).nearest(descriptors), nearest)
+
+
+def test_few_distinct_descriptors_give_as_few_words(rng):
+    assert len(Vocabulary.learn(floats(np.eye(3)[rng.integers(3, size=100)]), 50, None, rng)) == 3
+
+
+def test_principal_components_cost_little_accuracy(rng, scene):
+    descriptors = np.concatenate([part.values for part in PhowGray().describe(scene)])
+
+    def error(dimensions):
+        words = Vocabulary.learn(descriptors, 100, dimensions, rng).nearest(descriptors)
+        return sum(np.square(descriptors[words == w] - descriptors[words == w].mean(0)).sum() for w in set(words))
+
+    assert error(PhowGray().dimensions) < 1.03 * error(None)

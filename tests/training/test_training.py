@@ -1,0 +1,62 @@
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mkframe
+from mkframe.api import NegativeRule, Object, Record, ScoredBoxes
+from mkframe.recipe.schema import Training
+from mkframe.training.batch import Picture
+from mkframe.training.memory import GB, plan
+from mkframe.training.mining import positives
+from mkframe.training.subsets import balanced_subsets
+from mkframe_builtins.classifiers import Svm
+
+
+def picture(*objects):
+    return Picture(Record("a", Path(), objects, (1000, 400)), 500)
+
+
+def test_positives_are_scaled_and_flipped_and_neither_truncated_nor_difficult():
+    box = (0, 20, 100, 60)
+    image = picture(Object("a", box), Object("a", box, difficult=True), Object("a", box, truncated=True))
+    regions = positives([image], ["a"], Training(truncated=False), 100)["a"]
+    assert [(r.picture.flipped, r.box) for r in regions] == [(False, (0, 10, 50, 30)), (True, (450, 10, 500, 30))]
+    assert len(positives([image], ["a"], Training(flip=False), 100)["a"]) == 2
+
+
+def test_hard_negatives_avoid_objects_and_each_other():
+    starts = np.array([0, 6, 7, 8, 30, 50, 70])  # overlaps with the object: 1, 0.25, 0.18, ...
+    candidates = ScoredBoxes([(x, 0, x + 10, 10) for x in starts], -starts)
+    assert NegativeRule().hardest(candidates, np.array([[0.0, 0, 10, 10]])).boxes[:, 0].tolist() == [7, 30, 50]
+
+
+def test_subsets_have_like_shares_of_every_class(rng):
+    labels = rng.choice(["common", "rare", "middling"], 301, p=[0.8, 0.04, 0.16])
+    halves = balanced_subsets([picture(Object(x, (0, 0, 9, 9))) for x in labels], [1, 1])
+    first, second = (Counter(p.record.objects[0].label for p in half) for half in halves)
+    assert first + second == Counter(labels)
+    assert all(abs(first[label] - second[label]) <= 1 for label in first)
+
+
+@pytest.mark.parametrize("memory", [1, 2, 8, 64])
+def test_the_plan_stays_under_the_budget_with_one_working_set_for_any_workers(memory):
+    plans = [plan(Training(memory=memory), 18, workers) for workers in (1, 2, 16, 128)]
+    assert all(budget.expected_bytes <= memory * GB for budget in plans)
+    assert len({budget.working_set for budget in plans}) == 1
+
+
+def test_the_working_set_is_bounded_and_keeps_its_positives(tiny, tmp_path, monkeypatch):
+    fit, seen = Svm.fit, []
+
+    def watched(self, regions, previous):
+        seen.append((len(regions.positive), int(regions.positive.sum())))
+        return fit(self, regions, previous)
+
+    monkeypatch.setattr(Svm, "fit", watched)
+    mkframe.run(tiny, settings=["training.working_set=33", "training.visits=2"], out=tmp_path, workers=1)
+    sizes, kept_positives = zip(*seen, strict=True)
+    assert len(seen) == 2 * 2 * 5  # classes, stages, rounds
+    assert 22 < max(sizes) <= 33
+    assert set(kept_positives) == {11}
