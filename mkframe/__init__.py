@@ -12,7 +12,18 @@ if TYPE_CHECKING:
     from mkframe.experiment.run import Run, run
     from mkframe.plugin.registry import list_plugins
 
-__all__ = ["Ablation", "Detection", "MkframeError", "Model", "Run", "ablate", "evaluate", "list_plugins", "load", "run"]
+__all__ = [
+    "Ablation",
+    "Detection",
+    "MkframeError",
+    "Model",
+    "Run",
+    "ablate",
+    "evaluate",
+    "list_plugins",
+    "load",
+    "run",
+]
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {

@@ -1,5 +1,6 @@
 """Names for the array types in signatures. Docstrings give the shapes."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,3 +17,11 @@ Pixels: TypeAlias = NDArray[np.uint8]
 def floats(values: Any) -> NDArray[np.float32]:
     """`values` as the compiled loops take them: float32, in C order."""
     return np.ascontiguousarray(values, dtype=np.float32)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that begin on a cache line, so that no vector is split between two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    return room[start : start + size].view(dtype).reshape(shape)

@@ -28,11 +28,19 @@ def instruction_set() -> str:
     """The build in use: the fastest, unless `MKFRAME_ISA` names another."""
     name = os.environ.get("MKFRAME_ISA") or instruction_sets()[0]
     if name not in instruction_sets():
-        raise MkframeError(f"MKFRAME_ISA={name} cannot run here. {suggest(name, instruction_sets())}")
+        raise MkframeError(
+            f"MKFRAME_ISA={name} cannot run here. {suggest(name, instruction_sets())}"
+        )
     return name
 
 
 def load_loops(module: str) -> Any:
     """The compiled loops of `package.name`, whose source is `package/_name.pyx`."""
     package, _, name = module.rpartition(".")
-    return importlib.import_module(f"{package}._{name}_{instruction_set()}")
+    try:
+        return importlib.import_module(f"{package}._{name}_{instruction_set()}")
+    except ModuleNotFoundError as error:
+        raise MkframeError(
+            f"{module} was imported from source that is not compiled. Install it with "
+            "`pip install -e .`, or start Python outside the checkout."
+        ) from error

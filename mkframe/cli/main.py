@@ -49,7 +49,12 @@ def run(
 
     print_run(
         mkframe.run(
-            recipe, data=data, settings=settings or (), out=out, workers=workers, plugins=plugins or ()
+            recipe,
+            data=data,
+            settings=settings or (),
+            out=out,
+            workers=workers,
+            plugins=plugins or (),
         )
     )
 
@@ -72,7 +77,13 @@ def ablate(
 
     print_ablation(
         mkframe.ablate(
-            recipe, vary or (), data=data, settings=settings or (), out=out, workers=workers, plugins=plugins or ()
+            recipe,
+            vary or (),
+            data=data,
+            settings=settings or (),
+            out=out,
+            workers=workers,
+            plugins=plugins or (),
         )
     )
 
@@ -161,5 +172,7 @@ def main() -> None:
         sys.exit("Error: out of memory. Run again with fewer --workers or a lower training.memory.")
     except SystemExit as stop:
         if stop.code == 130:
-            print("Stopped. Finished training is kept: the same command continues.", file=sys.stderr)
+            print(
+                "Stopped. Finished training is kept: the same command continues.", file=sys.stderr
+            )
         raise

@@ -27,7 +27,9 @@ class ScoredBoxes:
         object.__setattr__(self, "boxes", floats(self.boxes).reshape(-1, 4))
         object.__setattr__(self, "scores", floats(self.scores))
         if self.scores.shape != self.boxes.shape[:1]:
-            raise ValueError(f"{len(self.boxes)} boxes came with scores of shape {self.scores.shape}")
+            raise ValueError(
+                f"{len(self.boxes)} boxes came with scores of shape {self.scores.shape}"
+            )
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -94,13 +94,17 @@ def _from_array(array: Array) -> Image.Image:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[:, :, 0]
     if not array.size or array.shape[2:] not in ((), (3,), (4,)) or array.ndim < 2:
-        raise ImageError(f"An image array is (height, width) or (height, width, 3), not {array.shape}.")
+        raise ImageError(
+            f"An image array is (height, width) or (height, width, 3), not {array.shape}."
+        )
     if array.dtype == np.uint16:
         array = (array >> 8).astype(np.uint8)
     elif array.dtype.kind == "f" and array.min() >= 0 and array.max() <= 1:
         array = np.rint(array * 255).astype(np.uint8)
     if array.dtype != np.uint8:
-        raise ImageError(f"An image array holds uint8, uint16 or floats in 0-1, not this {array.dtype}.")
+        raise ImageError(
+            f"An image array holds uint8, uint16 or floats in 0-1, not this {array.dtype}."
+        )
     return Image.fromarray(array)
 
 

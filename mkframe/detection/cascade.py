@@ -35,7 +35,11 @@ class TrainedChannel:
             features = self.component.extract(image, self.state.shared)
             if not isinstance(features, Words | DenseMap):
                 raise TypeError(f"it gave a {type(features).__name__}, not Words or a DenseMap")
-            if isinstance(features, DenseMap) and not self.component.signed and features.values.min() < 0:
+            if (
+                isinstance(features, DenseMap)
+                and not self.component.signed
+                and features.values.min() < 0
+            ):
                 raise ValueError("its map has negative values, so it must declare `signed = True`")
             return features
 
@@ -58,7 +62,10 @@ class _OneState(Generic[S]):
 
     def tables(self) -> dict[str, Tables]:
         with charged_to(self.title, "its tables"):
-            return {title: {"": table} for title, table in self.component.tables(self.state.shared).items()}
+            return {
+                title: {"": table}
+                for title, table in self.component.tables(self.state.shared).items()
+            }
 
 
 class TrainedProposer(_OneState[Proposer]):
@@ -85,7 +92,9 @@ class TrainedClassifier:
 
     def apply(self, view: View, detections: Detections) -> Detections:
         return {
-            label: self.score(view, label, self.admitted(label, candidates)).best(self.component.keep)
+            label: self.score(view, label, self.admitted(label, candidates)).best(
+                self.component.keep
+            )
             for label, candidates in detections.items()
         }
 
@@ -142,7 +151,9 @@ class Cascade:
         return self.channels[channel].extract(image, name)
 
 
-def scaled_back(detections: Detections, working: tuple[int, int], size: tuple[int, int]) -> Detections:
+def scaled_back(
+    detections: Detections, working: tuple[int, int], size: tuple[int, int]
+) -> Detections:
     if working == size:
         return detections
     return {

@@ -29,7 +29,9 @@ class Drawings:
         draw_detections(path, detections, self._classes).save(self._folder / name, quality=90)
 
 
-def draw_detections(path: Path, detections: Sequence[Detection], classes: Sequence[str]) -> Image.Image:
+def draw_detections(
+    path: Path, detections: Sequence[Detection], classes: Sequence[str]
+) -> Image.Image:
     """The image, at most 1600 pixels long, with the best boxes on top."""
     pixels, (width, _) = read_image(path, LONG_SIDE)
     image = Image.fromarray(pixels)

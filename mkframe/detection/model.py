@@ -70,7 +70,9 @@ def load(path: str | os.PathLike[str], plugins: PluginFiles = ()) -> Model:
 
 
 def model_folder(path: Path) -> Path | None:
-    return next((folder for folder in (path, path / "model") if (folder / MANIFEST).is_file()), None)
+    return next(
+        (folder for folder in (path, path / "model") if (folder / MANIFEST).is_file()), None
+    )
 
 
 def _image_files(path: Path) -> list[Path]:

@@ -20,7 +20,7 @@ from mkframe.detection.cascade import (
     TrainedRescorer,
     TrainedStep,
 )
-from mkframe.errors import DamagedFileError, MkframeError
+from mkframe.errors import DamagedFileError, MkframeError, some
 from mkframe.plugin.channels import Channel
 from mkframe.plugin.component import Options
 from mkframe.plugin.registry import Registry
@@ -125,6 +125,9 @@ def load_model(folder: Path, registry: Registry) -> tuple[Cascade, tuple[str, ..
         )
         for saved in manifest.channels
     }
+    used = {name for step in manifest.steps for name in step.component.channels or ()}
+    if lacking := used - channels.keys():
+        raise DamagedFileError(f"{folder / MANIFEST} lacks the channel {some(sorted(lacking))}.")
     steps = tuple(map(trained, manifest.steps))
     return Cascade(manifest.classes, manifest.image_size, channels, steps), manifest.training_images
 
@@ -132,7 +135,9 @@ def load_model(folder: Path, registry: Registry) -> tuple[Cascade, tuple[str, ..
 def _read_manifest(folder: Path, registry: Registry) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
-        raise MkframeError(f"{folder} is not a model: it has no {MANIFEST}. `mkframe run` makes one.")
+        raise MkframeError(
+            f"{folder} is not a model: it has no {MANIFEST}. `mkframe run` makes one."
+        )
     try:
         plain: Any = json.loads(path.read_bytes())
         if plain["format"] > FORMAT_VERSION:

@@ -36,7 +36,9 @@ def write_voc_files(found: Mapping[str, Found], split: Split, folder: Path) -> N
 
 def json_line(image: Path, label: str, score: float, box: tuple[float, ...]) -> str:
     rounded = [round(value, 2) for value in box]
-    return json.dumps({"image": str(image), "label": label, "score": round(score, 6), "box": rounded})
+    return json.dumps(
+        {"image": str(image), "label": label, "score": round(score, 6), "box": rounded}
+    )
 
 
 def split_of_files(path: Path) -> str | None:
@@ -63,7 +65,9 @@ def read_detections(path: Path, split: Split) -> dict[str, Found]:
             raise MkframeError(f"{path} has two files for the class '{label}'. Remove one.")
         found[label] = _read_voc_file(file, place_of)
     if not found:
-        raise MkframeError(f"{path} holds neither a model nor files such as comp3_det_test_car.txt.")
+        raise MkframeError(
+            f"{path} holds neither a model nor files such as comp3_det_test_car.txt."
+        )
     return found
 
 
@@ -107,7 +111,9 @@ def _row(image: int, score: float, x1: float, y1: float, x2: float, y2: float) -
 
 def _sorted_corners(rows: list[tuple[float, ...]]) -> Found:
     found = Found.from_rows(rows)
-    return Found(found.images, found.scores, np.sort(found.boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4))
+    return Found(
+        found.images, found.scores, np.sort(found.boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+    )
 
 
 def _read_voc_file(path: Path, place_of: Callable[[str], int]) -> Found:
@@ -134,5 +140,7 @@ def _read_json_lines(path: Path, place_of: Callable[[str], int]) -> dict[str, Fo
         numbers = map(float, (item["score"], *item["box"]))
         rows[str(item["label"])].append(_row(place_of(str(item["image"])), *numbers))
 
-    _read_rows(path, parse, '{"image": "a.jpg", "label": "car", "score": 0.9, "box": [x1, y1, x2, y2]}')
+    _read_rows(
+        path, parse, '{"image": "a.jpg", "label": "car", "score": 0.9, "box": [x1, y1, x2, y2]}'
+    )
     return {label: _sorted_corners(table) for label, table in rows.items()}

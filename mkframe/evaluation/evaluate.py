@@ -48,15 +48,21 @@ def evaluate(
         found = _detect(detections, truth, workers)
     else:
         named = split_of_files(Path(detections))
-        truth = _annotated(with_split(dataset, split or (named if named in dataset.splits() else None)))
+        truth = _annotated(
+            with_split(dataset, split or (named if named in dataset.splits() else None))
+        )
         found = _complete(read_detections(Path(detections), truth), truth, dataset)
     return score(found, truth.records, metric or truth.metric)
 
 
 def _annotated(dataset: DataSet, model: Model | None = None) -> Split:
-    split = read_split(dataset, need_images=bool(model), known_classes=model.classes if model else ())
+    split = read_split(
+        dataset, need_images=bool(model), known_classes=model.classes if model else ()
+    )
     if not split.is_annotated:
-        raise MkframeError(f"The split '{split.name}' has no annotations. Name another with --split.")
+        raise MkframeError(
+            f"The split '{split.name}' has no annotations. Name another with --split."
+        )
     return split
 
 
@@ -92,5 +98,7 @@ def _complete(read: dict[str, Found], split: Split, dataset: DataSet) -> dict[st
         covered = len(np.unique(np.concatenate([part.images for part in found.values()])))
         lowest = min(part.scores.min(initial=np.inf) for part in found.values())
         share = 100 * covered / len(split.records)
-        log.info("The detections cover %.1f%% of the images. The lowest score is %g.", share, lowest)
+        log.info(
+            "The detections cover %.1f%% of the images. The lowest score is %g.", share, lowest
+        )
     return found

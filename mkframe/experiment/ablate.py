@@ -49,10 +49,16 @@ def ablate(
     """
     registry, settings = Registry(plugins), list(settings)
     vary = [vary] if isinstance(vary, str) else list(vary)
-    variants = _combinations(vary) if vary else checked_recipe(recipe, data, settings, registry).variants
+    variants = (
+        _combinations(vary) if vary else checked_recipe(recipe, data, settings, registry).variants
+    )
     if not variants:
-        raise MkframeError("There is nothing to compare. Add --vary KEY=A,B, or `variants` to the recipe.")
-    recipes = {x: checked_recipe(recipe, data, [*settings, *own], registry) for x, own in variants.items()}
+        raise MkframeError(
+            "There is nothing to compare. Add --vary KEY=A,B, or `variants` to the recipe."
+        )
+    recipes = {
+        x: checked_recipe(recipe, data, [*settings, *own], registry) for x, own in variants.items()
+    }
     folder, runs = output_folder(recipe, out, "-ablation"), {}
     with start_workers(workers, min(most_workers(x.training) for x in recipes.values())) as pool:
         for number, (name, checked) in enumerate(recipes.items(), 1):
@@ -71,7 +77,9 @@ def _combinations(vary: Sequence[str]) -> dict[str, tuple[str, ...]]:
     for text in vary:
         key, equals, values = text.partition("=")
         if not equals:
-            raise MkframeError(f"'{text}' varies nothing. Write KEY=A,B, as in stages.0.kernel=chi2,linear.")
+            raise MkframeError(
+                f"'{text}' varies nothing. Write KEY=A,B, as in stages.0.kernel=chi2,linear."
+            )
         choices.append([f"{key}={value.strip()}" for value in _split_at_top_level(values)])
     if math.prod(map(len, choices)) > MAX_VARIANTS:
         raise MkframeError(f"That makes over {MAX_VARIANTS} variants. Vary less at once.")

@@ -47,7 +47,9 @@ def compare(variants: Sequence[Variant], workers: Workers) -> list[Row]:
         )
         for label in (None, *scores.ap):
             classes = list(scores.ap) if label is None else [label]
-            row = Row(variant.name, " ".join(variant.settings), label, mean_over(scores.ap, classes))
+            row = Row(
+                variant.name, " ".join(variant.settings), label, mean_over(scores.ap, classes)
+            )
             before = mean_over(first_scores.ap, classes)
             if comparable and row.ap is not None and before is not None:
                 bounds = interval(np.array([aps[x] - resampled[0][x] for x in classes]))

@@ -35,7 +35,9 @@ class Diagnosis:
     def proposal_recall(self) -> dict[str, dict[str, float]]:
         """By least overlap and class, the share of the objects that the proposer covers."""
         return {
-            str(overlap): {x: float((t[:, 0] >= overlap).mean()) for x, t in self.by_step.items() if len(t)}
+            str(overlap): {
+                x: float((t[:, 0] >= overlap).mean()) for x, t in self.by_step.items() if len(t)
+            }
             for overlap in (0.5, 0.7, 0.8)
         }
 
@@ -43,7 +45,9 @@ class Diagnosis:
 def diagnose(shop: Workshop, pictures: Sequence[Picture]) -> Diagnosis:
     steps = shop.cascade.steps
 
-    def measured(measure: Callable[[Batch], State], used: Sequence[TrainedStep], width: int) -> State:
+    def measured(
+        measure: Callable[[Batch], State], used: Sequence[TrainedStep], width: int
+    ) -> State:
         groups = shop.batches(pictures)
         key = [source_digest(__name__), measure.__name__, steps_key(used)]
         tasks = {
@@ -52,7 +56,9 @@ def diagnose(shop: Workshop, pictures: Sequence[Picture]) -> Diagnosis:
         }
         parts = [entry.read() for entry in shop.workers.fill("Measuring recall", tasks)]
         return {
-            label: np.concatenate([np.empty((0, width)), *(r for p in parts for r in p.get(label, ()))])
+            label: np.concatenate(
+                [np.empty((0, width)), *(r for p in parts for r in p.get(label, ()))]
+            )
             for label in shop.cascade.classes
         }
 
@@ -84,7 +90,9 @@ def _cover_by_count(batch: Batch) -> State:
     counts = (*CANDIDATE_COUNTS, proposer.component.keep)
     for picture in batch.pictures:
         if objects := _objects(batch, picture):
-            found = proposer.propose(batch.view(picture, labelled=False), list(objects), max(counts))
+            found = proposer.propose(
+                batch.view(picture, labelled=False), list(objects), max(counts)
+            )
             for label, boxes in objects.items():
                 every = overlaps(boxes, found[label].boxes)
                 best = [every[:, :count].max(axis=1, initial=0) for count in counts]
@@ -115,5 +123,7 @@ def _score_regions(batch: Batch) -> State:
             regions = np.concatenate([boxes, negatives[:NEGATIVES_PER_IMAGE]])
             scores = stage.score(view, label, ScoredBoxes(regions, np.zeros(len(regions)))).scores
             positive = np.arange(len(regions)) < len(boxes)
-            tables.setdefault(label, []).append(np.column_stack([positive, np.sqrt(areas(regions)), scores]))
+            tables.setdefault(label, []).append(
+                np.column_stack([positive, np.sqrt(areas(regions)), scores])
+            )
     return tables

@@ -1,20 +1,13 @@
 """Trains a recipe, detects in its test images, and scores every step."""
 
-import functools
 import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from mkframe.arrays import Floats
-from mkframe.data.annotations import Split, boxes_of
-from mkframe.data.boxes import Detections, overlaps
+from mkframe.data.annotations import Split
 from mkframe.detection.cascade import (
-    NOTHING,
     TrainedClassifier,
-    TrainedProposer,
     TrainedRescorer,
     scaled_back,
 )
@@ -24,15 +17,15 @@ from mkframe.evaluation.matching import Found, by_class
 from mkframe.experiment.diagnosis import Diagnosis, diagnose
 from mkframe.recipe.schema import Recipe
 from mkframe.recipe.sources import read_split
-from mkframe.training.batch import Batch, Picture, labelled_key, steps_key
+from mkframe.training.batch import Picture
 from mkframe.training.train import train_cascade
 from mkframe.training.workshop import Workshop
 from mkframe.work.accounting import new_account
-from mkframe.work.statefile import State
 from mkframe.work.store import Store
 from mkframe.work.workers import Workers
 
 log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -68,7 +61,9 @@ def carry_out(recipe: Recipe, store: Store, workers: Workers) -> Outcome:
             scores = score(found, test.records, metric)
             for title, shorter in _cut_short(shop, len(recipe.rescorers)).items():
                 whole = shorter.cascade.steps == shop.cascade.steps
-                stage_scores[title] = scores if whole else score(_detect(shorter, pictures), test.records, metric)
+                stage_scores[title] = (
+                    scores if whole else score(_detect(shorter, pictures), test.records, metric)
+                )
             diagnosis = diagnose(shop, pictures)
     model = Model(shop.cascade, digests)
     costs = dict(sorted(account.seconds.items(), key=lambda item: -item[1]))
@@ -99,7 +94,9 @@ def _cut_short(shop: Workshop, rescorers: int) -> dict[str, Workshop]:
         if isinstance(step, TrainedRescorer) and not step.component.learns_from_detections
     )
     return {
-        f"stage {index}: {step.component.kernel.name}": shop.with_cascade(steps=steps[: index + 1] + closing)
+        f"stage {index}: {step.component.kernel.name}": shop.with_cascade(
+            steps=steps[: index + 1] + closing
+        )
         for index, step in enumerate(steps)
         if isinstance(step, TrainedClassifier)
     }

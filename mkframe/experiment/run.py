@@ -61,12 +61,17 @@ def run(
 
 
 def checked_recipe(
-    recipe: RecipeLike, data: str | os.PathLike[str] | None, settings: Iterable[str], registry: Registry
+    recipe: RecipeLike,
+    data: str | os.PathLike[str] | None,
+    settings: Iterable[str],
+    registry: Registry,
 ) -> Recipe:
     checked = load_recipe(recipe, settings, registry)
     if data is None:
         return checked
-    return checked.model_copy(update={"data": relocated(checked.data, Path(data).absolute(), registry)})
+    return checked.model_copy(
+        update={"data": relocated(checked.data, Path(data).absolute(), registry)}
+    )
 
 
 def output_folder(recipe: RecipeLike, out: str | os.PathLike[str] | None, suffix: str = "") -> Path:

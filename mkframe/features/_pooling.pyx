@@ -1,14 +1,15 @@
 from libc.math cimport ceilf, fabs, fabsf, sqrtf
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.stdint cimport INT16_MAX, int16_t, int32_t, uint16_t, uint32_t
 
 import numpy as np
 
 cdef enum:
     MAX_LEVEL = 16
+    MAX_KNOTS = 256
     LANES = 32  # independent sums, enough to hide the latency of an addition
 
 max_level = MAX_LEVEL
-lanes = LANES
+max_knots = MAX_KNOTS
 
 ctypedef fused count_t:
     uint16_t
@@ -18,6 +19,10 @@ ctypedef fused sum_t:
     uint16_t
     uint32_t
     double
+
+ctypedef fused value_t:
+    float
+    int16_t
 
 cdef struct Layout:
     Py_ssize_t rows, columns, pitch, depth, bins
@@ -30,12 +35,17 @@ def scatter(
     const int32_t[::1] cells,
     const uint16_t[::1] words,
     const count_t[::1] counts,
+    Py_ssize_t depth,
 ):
+    """Count each word in its cell, and all of them in the bin after the last."""
+    cdef count_t* cell
     cdef int32_t columns = sums.shape[1] - 1
     cdef Py_ssize_t i
     with nogil:
         for i in range(cells.shape[0]):
-            sums[cells[i] // columns + 1, cells[i] % columns + 1, words[i]] += counts[i]
+            cell = &sums[cells[i] // columns + 1, cells[i] % columns + 1, 0]
+            cell[words[i]] += counts[i]
+            cell[depth] += counts[i]
 
 
 def integrate(sum_t[:, :, ::1] sums):
@@ -72,27 +82,44 @@ def fill_edges(const float[:, ::1] intervals, Py_ssize_t size, bint whole, float
 
 
 cdef inline void count_cells(
-    const count_t* sums, const Layout* layout, const float* box, float* out
+    const count_t* sums, const Layout* layout, const float* box, int16_t gain, value_t* out
 ) noexcept nogil:
-    """Writes up to 15 zeros past the last bin."""
+    """Writes 16 zeros past the last bin. Integer output is amplified, and capped."""
     cdef Py_ssize_t[MAX_LEVEL + 1] xs, ys
     cdef Py_ssize_t i, j, b, pitch = layout.pitch
     cdef int level = layout.level
     cdef const count_t* top
     cdef const count_t* bottom
+    cdef count_t count, cap = INT16_MAX // gain
     for i in range(level + 1):
-        xs[i] = <Py_ssize_t>snapped(edge(box[0], box[2], i, level, layout.columns))
-        ys[i] = <Py_ssize_t>snapped(edge(box[1], box[3], i, level, layout.rows))
-        xs[i] *= pitch
-        ys[i] *= pitch * (layout.columns + 1)
+        xs[i] = pitch * <Py_ssize_t>snapped(edge(box[0], box[2], i, level, layout.columns))
+        ys[i] = pitch * <Py_ssize_t>snapped(edge(box[1], box[3], i, level, layout.rows))
     for j in range(level):
-        top, bottom = sums + ys[j], sums + ys[j + 1]
+        top = sums + ys[j] * (layout.columns + 1)
+        bottom = sums + ys[j + 1] * (layout.columns + 1)
         for i in range(level):
             for b in range(pitch):
-                out[b] = <int32_t><count_t>(
-                    bottom[xs[i + 1] + b] - bottom[xs[i] + b] - top[xs[i + 1] + b] + top[xs[i] + b]
-                )
+                count = bottom[xs[i + 1] + b] - bottom[xs[i] + b] - top[xs[i + 1] + b] + top[xs[i] + b]
+                if value_t is float:
+                    out[b] = <int32_t>count
+                else:
+                    out[b] = <int16_t>(count if count < cap else cap) * gain
             out += layout.depth
+    for b in range(16):
+        out[b] = 0
+
+
+cdef inline uint16_t mass_of(const uint16_t* sums, const Layout* layout, const float* box) noexcept nogil:
+    """The number of words in a box, from the bin after the last."""
+    cdef Py_ssize_t[2] xs, ys
+    cdef int i
+    for i in range(2):
+        xs[i] = <Py_ssize_t>snapped(edge(box[0], box[2], i * layout.level, layout.level, layout.columns))
+        ys[i] = <Py_ssize_t>snapped(edge(box[1], box[3], i * layout.level, layout.level, layout.rows))
+        xs[i] *= layout.pitch
+        ys[i] *= layout.pitch * (layout.columns + 1)
+    sums += layout.depth
+    return sums[ys[1] + xs[1]] - sums[ys[1] + xs[0]] - sums[ys[0] + xs[1]] + sums[ys[0] + xs[0]]
 
 
 cdef inline void weigh_cells(
@@ -142,7 +169,7 @@ cdef inline float histogram(
     if sum_t is double:
         weigh_cells(sums, layout, box, out, corners)
     else:
-        count_cells(sums, layout, box, out)
+        count_cells(sums, layout, box, 1, out)
     if layout.norm == 0:
         return 1 / layout.unit
     for lane in range(LANES):
@@ -163,41 +190,51 @@ cdef inline float histogram(
 
 
 cdef inline float hinges(
-    const float* values, const float* knots, Py_ssize_t count, const float* slopes, Py_ssize_t groups
+    const value_t* values, Py_ssize_t bins, const value_t* knots, const value_t* slopes,
+    const float* units, Py_ssize_t count,
 ) noexcept nogil:
-    cdef float[LANES] partial
-    cdef Py_ssize_t _group, k, lane
-    cdef float knot, total = 0
-    for lane in range(LANES):
-        partial[lane] = 0
-    for _group in range(groups):
-        for k in range(count):
-            knot = knots[k]
-            for lane in range(LANES):
-                partial[lane] += slopes[lane] * (values[lane] if values[lane] < knot else knot)
-            slopes += LANES
-        values += LANES
-    for lane in range(LANES):
-        total += partial[lane]
+    """Two knots share one pass over the values."""
+    cdef Py_ssize_t pair, b
+    cdef value_t low, high, first, second
+    cdef float total = 0
+    cdef float real_first, real_second
+    cdef int32_t whole_first, whole_second
+    for pair in range(count // 2):
+        low, high = knots[2 * pair], knots[2 * pair + 1]
+        real_first = real_second = whole_first = whole_second = 0
+        for b in range(bins):
+            first = values[b] if values[b] < low else low
+            second = values[b] if values[b] < high else high
+            if value_t is float:
+                real_first += slopes[b] * first
+                real_second += slopes[bins + b] * second
+            else:
+                whole_first += slopes[b] * first
+                whole_second += slopes[bins + b] * second
+        total += (real_first + whole_first) * units[2 * pair]
+        total += (real_second + whole_second) * units[2 * pair + 1]
+        slopes += 2 * bins
     return total
 
 
 cdef class Scratch:
     """The layout of a block, and room for one histogram of it."""
     cdef Layout layout
-    cdef float[::1] values
+    cdef float[::1] room
+    cdef float* values
     cdef double[::1] corners
 
     def __init__(self, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t pitch, tuple block):
         depth, level, norm, unit = block
         self.layout = Layout(rows - 1, columns - 1, pitch, depth, level**2 * depth, level, norm, unit)
-        self.values = np.zeros(self.layout.bins + 2 * LANES, np.float32)
+        self.room = np.zeros(self.layout.bins + 3 * LANES, np.float32)
+        self.values = &self.room[0] + (64 - <size_t>&self.room[0] % 64) // 4  # on a cache line
         self.corners = np.empty((level + 1) ** 2 * depth)
 
 
 def pool(const sum_t[:, :, ::1] sums, tuple block, const float[:, ::1] boxes, float[:, ::1] pooled):
     cdef Scratch scratch = Scratch(sums.shape[0], sums.shape[1], sums.shape[2], block)
-    cdef float* values = &scratch.values[0]
+    cdef float* values = scratch.values
     cdef Py_ssize_t i, b
     cdef float factor
     with nogil:
@@ -214,22 +251,35 @@ def sum_hinges(
     tuple block,
     const float[:, ::1] boxes,
     const float[::1] knots,
-    const float[:, :, ::1] slopes,
+    const value_t[:, ::1] slopes,
+    const float[::1] units,
+    float full_scale,
     float[::1] scores,
 ):
+    """With 16-bit slopes, a box's counts are amplified until their sum nears `full_scale`."""
     cdef Scratch scratch = Scratch(sums.shape[0], sums.shape[1], sums.shape[2], block)
-    cdef float* values = &scratch.values[0]
-    cdef float[::1] scaled = np.empty(knots.shape[0], np.float32)
+    cdef value_t* values = <value_t*>scratch.values
+    cdef value_t[MAX_KNOTS] scaled
     cdef Py_ssize_t i, k
-    cdef float norm
+    cdef float norm = 1
+    cdef int16_t gain
     with nogil:
         for i in range(boxes.shape[0]):
-            norm = histogram(
-                &sums[0, 0, 0], &scratch.layout, &boxes[i, 0], values, &scratch.corners[0]
-            )
+            if value_t is float:
+                norm = histogram(
+                    &sums[0, 0, 0], &scratch.layout, &boxes[i, 0], values, &scratch.corners[0]
+                )
+            elif sum_t is uint16_t:
+                norm = max(mass_of(&sums[0, 0, 0], &scratch.layout, &boxes[i, 0]), 1)
+                gain = <int16_t>max(min(full_scale / norm, <float>INT16_MAX), <float>1)
+                count_cells(&sums[0, 0, 0], &scratch.layout, &boxes[i, 0], gain, values)
+                norm *= gain
             # min(h / norm, t) = min(h, t · norm) / norm, which spares a pass over the bins.
             for k in range(knots.shape[0]):
-                scaled[k] = knots[k] * norm
+                if value_t is float:
+                    scaled[k] = knots[k] * norm
+                else:
+                    scaled[k] = <int16_t>min(knots[k] * norm + <float>0.5, <float>INT16_MAX)
             scores[i] = hinges(
-                values, &scaled[0], knots.shape[0], &slopes[0, 0, 0], slopes.shape[0]
+                values, slopes.shape[1], scaled, &slopes[0, 0], &units[0], knots.shape[0]
             ) / norm

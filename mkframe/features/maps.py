@@ -73,7 +73,9 @@ class Words:
     def _check(self, name: str, shape: tuple[int, ...]) -> None:
         values = floats(getattr(self, name))
         if values.shape != shape or not (np.isfinite(values) & (values >= 0)).all():
-            raise ValueError(f"'{name}' must have the shape {shape}, and be finite and not negative")
+            raise ValueError(
+                f"'{name}' must have the shape {shape}, and be finite and not negative"
+            )
         object.__setattr__(self, name, values)
 
     @property

@@ -3,14 +3,16 @@
 A cell's histogram is four reads for each bin, whatever the cell's area.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mkframe.arrays import Array, Floats, Ints, floats
+from mkframe.arrays import Array, Floats, Ints, aligned_zeros, floats
 from mkframe.compiled import load_loops
 from mkframe.features.maps import DenseMap, Grid, Words
+from mkframe.work.statefile import storable
 
 _loops = load_loops(__name__)
 
@@ -18,7 +20,7 @@ Norm: TypeAlias = Literal["none", "l1", "l2"]
 _NORM_ORDERS = {"none": 0, "l1": 1, "l2": 2}
 
 MAX_LEVEL: int = _loops.max_level
-LANES: int = _loops.lanes
+MAX_KNOTS: int = _loops.max_knots
 POINT_STRIDE = 5
 """Scattered points are pooled as if they lay at the centres of cells of this many pixels."""
 
@@ -54,6 +56,46 @@ def cell_edges(intervals: Floats, level: int, stride: float, size: int, whole: b
     return edges
 
 
+@storable
+@dataclass(frozen=True)
+class Hinges:
+    """A piecewise-linear function of a histogram h: Σ_k Σ_b slopes[k, b] · min(h_b, knots[k])."""
+
+    knots: Floats
+    """An even number of them, rising. The last is the largest value that a bin is expected to have."""
+    slopes: Floats
+
+    def __post_init__(self) -> None:
+        count = len(self.knots)
+        if count % 2 or not 0 < count == len(self.slopes) <= MAX_KNOTS or not self.knots.min() > 0:
+            raise ValueError(f"hinges need an even number of positive knots, up to {MAX_KNOTS}")
+
+    @functools.cached_property
+    def in_floats(self) -> tuple[Floats, Array, Floats, float]:
+        return self._for_loop(self.slopes, np.ones(len(self.knots)), 0)
+
+    @functools.cached_property
+    def in_16_bits(self) -> tuple[Floats, Array, Floats, float]:
+        """For l1-normalised counts, where vectors hold twice as many bins.
+
+        A histogram sums to `full_scale` at most, and the slopes are rounded so that their products
+        with it cannot overflow 32 bits.
+        """
+        full_scale = min(2**15 / min(float(self.knots[-1]), 1), 2**20)
+        largest = min(2**15, 2**31 / max(full_scale, 2**16)) - 1
+        units = np.abs(self.slopes).max(axis=1, initial=1e-30) / largest
+        return self._for_loop(
+            np.rint(self.slopes / units[:, None]).astype(np.int16), units, full_scale
+        )
+
+    def _for_loop(
+        self, slopes: Array, units: Floats, full_scale: float
+    ) -> tuple[Floats, Array, Floats, float]:
+        padded = aligned_zeros((len(slopes), -(-slopes.shape[1] // 16) * 16), slopes.dtype)
+        padded[:, : slopes.shape[1]] = slopes
+        return self.knots, padded, floats(units), full_scale
+
+
 @dataclass(frozen=True)
 class Integral:
     """A feature map summed from its top left corner."""
@@ -75,9 +117,9 @@ class Integral:
         else:
             unit = float(words.weights.sum(dtype=np.float64)) / 2**30 or 1.0
             counts = np.rint(words.weights / unit).astype(np.uint32)
-        padded_depth = -(-words.vocabulary_size // 16) * 16  # whole vectors, and no remainder
-        sums = np.zeros((grid.rows + 1, grid.columns + 1, padded_depth), counts.dtype)
-        _loops.scatter(sums, cells, words.words, counts)
+        pitch = (words.vocabulary_size // 16 + 1) * 16  # whole vectors, with room for the mass
+        sums = aligned_zeros((grid.rows + 1, grid.columns + 1, pitch), counts.dtype)
+        _loops.scatter(sums, cells, words.words, counts, words.vocabulary_size)
         _loops.integrate(sums)
         return cls(sums, words.vocabulary_size, grid.stride, unit)
 
@@ -103,16 +145,16 @@ class Integral:
         _loops.pool(self.sums, self._layout(level, norm), self._in_cells(boxes), pooled)
         return pooled
 
-    def sum_hinges(self, boxes: Floats, level: int, norm: Norm, knots: Floats, slopes: Floats) -> Floats:
-        """Σ_b Σ_k slopes[b, k] · min(h_b, knots[k]) for each box, without keeping its histogram h.
-
-        `slopes` is laid out as (bins / LANES, knots, LANES), padded with zeros.
-        """
-        if slopes.shape != (-(-self.bins(level) // LANES), len(knots), LANES):
-            raise ValueError(f"a table of shape {slopes.shape} does not fit {self.bins(level)} bins")
+    def sum_hinges(self, boxes: Floats, level: int, norm: Norm, hinges: Hinges) -> Floats:
+        """The value of `hinges` for each box, without keeping the box's histogram."""
+        if hinges.slopes.shape[1] != self.bins(level):
+            raise ValueError(f"a table for {hinges.slopes.shape[1]} bins met {self.bins(level)}")
+        whole = self.sums.dtype == np.uint16 and norm == "l1"
+        table = hinges.in_16_bits if whole else hinges.in_floats
         scores = np.empty(len(boxes), np.float32)
-        layout = self._layout(level, norm)
-        _loops.sum_hinges(self.sums, layout, self._in_cells(boxes), knots, slopes, scores)
+        _loops.sum_hinges(
+            self.sums, self._layout(level, norm), self._in_cells(boxes), *table, scores
+        )
         return scores
 
     def _layout(self, level: int, norm: Norm) -> tuple[int, int, int, float]:

@@ -50,7 +50,9 @@ class View:
         if self.label is None or channel not in self.folds:
             return self.map(channel)
         words, fold = self.words(channel), self.folds[channel][self.label]
-        return dataclasses.replace(words, words=fold[words.words], vocabulary_size=int(fold.max()) + 1)
+        return dataclasses.replace(
+            words, words=fold[words.words], vocabulary_size=int(fold.max()) + 1
+        )
 
     def integral(self, channel: str) -> Integral:
         folded = self.label is not None and channel in self.folds

@@ -4,6 +4,7 @@ A value x of a row is kept as the code c with x = scale · c · |c|. Taking the 
 255 codes where the histogram kernels need them, on small values.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,17 +12,12 @@ from typing import Any
 import numpy as np
 
 from mkframe.arrays import Array, Floats, floats
+from mkframe.compiled import load_loops
 from mkframe.work.statefile import storable
 
-TILE = 64
-_LARGEST_CODE = 127
+_loops = load_loops(__name__)
 
-
-def _decoded(codes: Array, scales: Floats) -> Floats:
-    values = codes.astype(np.float32)
-    values *= np.abs(values)
-    values *= scales
-    return values
+TILE: int = _loops.tile
 
 
 @storable
@@ -32,13 +28,16 @@ class Packed:
     codes: Array
     scales: Floats
 
+    def __post_init__(self) -> None:
+        if self.codes.shape[:-1] != self.scales.shape:
+            raise ValueError(f"{self.codes.shape} codes came with {self.scales.shape} scales")
+
     @classmethod
     def of(cls, histograms: Floats, *, rounded: bool = True) -> "Packed":
-        roots = np.sqrt(np.abs(floats(histograms)))
-        steps = roots.max(axis=1, initial=1e-15) / np.float32(_LARGEST_CODE)
-        roots /= steps[:, None]
-        np.copysign(roots, histograms, out=roots)
-        return cls(np.rint(roots, out=roots).astype(np.int8) if rounded else roots, steps * steps)
+        codes = np.empty(histograms.shape, np.int8 if rounded else np.float32)
+        scales = np.empty(len(codes), np.float32)
+        _loops.pack(floats(histograms), codes, scales)
+        return cls(codes, scales)
 
     @classmethod
     def join(cls, parts: Sequence["Packed"]) -> "Packed":
@@ -52,35 +51,66 @@ class Packed:
 
     def values(self) -> Floats:
         """The (n, bins) histograms."""
-        return _decoded(self.codes, self.scales[:, None])
+        values = np.empty(self.codes.shape, np.float32)
+        _loops.unpack(self.codes, self.scales, values)
+        return values
 
     def tiled(self) -> "Tiles":
-        padding = -len(self) % TILE
-        codes = np.pad(self.codes, ((0, padding), (0, 0))).reshape(-1, TILE, self.codes.shape[1])
-        scales = np.pad(self.scales, (0, padding)).reshape(-1, TILE)
-        return Tiles(np.ascontiguousarray(codes.transpose(0, 2, 1)), scales, len(self))
+        room = np.count_nonzero(self.codes) + 1
+        counts = np.empty((-(-len(self) // TILE), self.codes.shape[1]), np.uint8)
+        lanes, codes = np.empty(room, np.uint8), np.empty(room, self.codes.dtype)
+        squares = np.empty(len(self), np.float32)
+        _loops.list_filled(self.codes, counts, lanes, codes, squares)
+        return Tiles(counts, lanes[:-1], codes[:-1], self.scales, squares * self.scales)
 
 
 @storable
 @dataclass(frozen=True)
 class Tiles:
-    """Packed rows, transposed in tiles of 64, so that a loop meets one bin of 64 rows at once."""
+    """The filled bins of packed rows, by tile of 64 rows and then by bin.
 
+    A loop can so meet one bin of 64 rows at once. Most bins of a fine pyramid level are empty.
+    """
+
+    counts: Array
+    """(tiles, bins): how many rows of the tile fill the bin."""
+    lanes: Array
+    """For each filled bin, its row within the tile."""
     codes: Array
-    """(tiles, bins, 64)."""
     scales: Floats
-    """(tiles, 64)."""
-    count: int
+    masses: Floats
+    """(n,) the l1 norm of each row."""
 
     def __post_init__(self) -> None:
-        tiles = -(-self.count // TILE)
-        if self.codes.shape[::2] != (tiles, TILE) or self.scales.shape != (tiles, TILE):
-            raise ValueError(f"tiles of shape {self.codes.shape} do not hold {self.count} rows")
+        if (
+            self.counts.dtype != np.uint8
+            or self.counts.shape[:-1] != (-(-self.count // TILE),)
+            or not self.lanes.shape == self.codes.shape == (self.counts.sum(dtype=np.int64),)
+            or self.masses.shape != self.scales.shape
+        ):
+            raise ValueError(f"the parts of the tiles of {self.count} rows do not fit together")
+
+    @property
+    def count(self) -> int:
+        return len(self.scales)
 
     @property
     def bins(self) -> int:
-        return self.codes.shape[1]
+        return self.counts.shape[1]
 
-    def columns(self, tiles: slice = slice(None)) -> Floats:
-        """The histograms of some tiles, as (tiles, bins, 64). Padding is zero."""
-        return _decoded(self.codes[tiles], self.scales[tiles, None])
+    @functools.cached_property
+    def starts(self) -> Array:
+        """(tiles × bins + 1,): where each bin of each tile begins in `lanes` and `codes`."""
+        starts = np.zeros(self.counts.size + 1, np.uint32)
+        np.cumsum(self.counts, dtype=np.uint32, out=starts[1:])
+        return starts
+
+    def columns(self, first: int, end: int) -> Floats:
+        """The histograms of the tiles from `first` to before `end`, as (bins, rows)."""
+        counts = self.counts[first:end]
+        filled = slice(*self.starts[[first * self.bins, (first + len(counts)) * self.bins]])
+        tiles, bins = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), self.bins)
+        codes = np.zeros((len(counts) * TILE, self.bins), self.codes.dtype)
+        codes[tiles * TILE + self.lanes[filled], bins] = self.codes[filled]
+        scales = self.scales[first * TILE : end * TILE]
+        return Packed(codes[: len(scales)], scales).values().T

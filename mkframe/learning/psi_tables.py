@@ -1,7 +1,7 @@
 """The ψ tables of Eq. 11, which make an additive SVM's cost independent of its support vectors.
 
 For one bin b, ψ_b(z) = Σ_i y_i α_i g(z, h_b^i). A table holds a piecewise-linear fit to it, as
-Σ_k slopes[b, k] · min(z, knots[k]). In that form it is evaluated with vector minima and products,
+Σ_k slopes[k, b] · min(z, knots[k]). In that form it is evaluated with vector minima and products,
 where a look-up would take one bin at a time.
 """
 
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mkframe.arrays import Floats, floats
-from mkframe.features.pooling import LANES, Block, Norm
+from mkframe.features.pooling import Block, Hinges, Norm
 from mkframe.features.view import View
 from mkframe.work.statefile import storable
 
@@ -22,10 +22,7 @@ _LEVELS = 400
 @storable
 @dataclass(frozen=True)
 class PsiTable:
-    knots: Floats
-    """(knots,), rising."""
-    slopes: Floats
-    """(bins / LANES, knots, LANES)."""
+    hinges: Hinges
     offset: float
 
     @classmethod
@@ -38,14 +35,16 @@ class PsiTable:
     ) -> "PsiTable":
         """The least-squares table for (n, bins) support vectors, over values such as theirs."""
         bins = support_vectors.shape[1]
-        filled = np.flatnonzero(support_vectors)
+        filled = np.flatnonzero(support_vectors != 0)
         values = support_vectors.ravel()[filled]
         levels, level_of = _levels(values)
         rows, columns = np.divmod(filled, bins)
         # Each bin's coefficients, summed by level. Level 0 stands for the empty bins.
-        shares = np.bincount(
-            columns * len(levels) + level_of, coefficients[rows], bins * len(levels)
-        ).reshape(bins, -1).astype(np.float64)
+        shares = (
+            np.bincount(columns * len(levels) + level_of, coefficients[rows], bins * len(levels))
+            .reshape(bins, -1)
+            .astype(np.float64)
+        )
         shares[:, 0] = coefficients.sum() - shares.sum(axis=1)
         between = g(levels[:, None], levels[None])  # g(z, h), at every level of both
 
@@ -55,14 +54,13 @@ class PsiTable:
         emphasis = np.sqrt(frequency + 1e-2 / len(levels))[:, None]
         basis = np.minimum(levels[:, None], places) * emphasis
         fitted = np.linalg.lstsq(basis, (between - between[0]) * emphasis, rcond=1e-9)[0]
-        slopes = np.pad(shares @ fitted.T, ((0, -bins % LANES), (0, 0)))
-        slopes = slopes.reshape(-1, LANES, knots).transpose(0, 2, 1)
-        return cls(floats(places), floats(slopes), float(shares.sum(axis=0) @ between[0]))
+        hinges = Hinges(floats(places), floats(fitted @ shares.T))
+        return cls(hinges, float(shares.sum(axis=0) @ between[0]))
 
     def score(self, view: View, boxes: Floats, block: Block, norm: Norm) -> Floats:
         """Σ_b ψ_b(h_b) for the histogram h of each box."""
         integral = view.integral(block.channel)
-        return integral.sum_hinges(boxes, block.level, norm, self.knots, self.slopes) + self.offset
+        return integral.sum_hinges(boxes, block.level, norm, self.hinges) + self.offset
 
 
 def _levels(values: Floats) -> tuple[Floats, Floats]:
@@ -79,8 +77,10 @@ def _levels(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _knots(sizes: Floats, frequency: Floats, count: int) -> Floats:
-    """Geometric steps across most of the mass, and a last knot that no value reaches."""
+    """Geometric steps across most of the mass, and a last knot well past the largest value."""
     order = np.argsort(sizes)
     mass = np.cumsum((frequency * np.sqrt(sizes) + 1e-30)[order])
-    low, high = sizes[order][np.searchsorted(mass, mass[-1] * np.array([0.3, 1]) * [1 / count, 0.985])]
-    return np.append(np.geomspace(low, high, count - 1), 1e6 * sizes.max())
+    low, high = sizes[order][
+        np.searchsorted(mass, mass[-1] * np.array([0.3, 1]) * [1 / count, 0.985])
+    ]
+    return np.append(np.geomspace(low, high, count - 1), 2 * sizes.max())

@@ -103,7 +103,9 @@ class DescriptorChannel(Channel):
             priorities.append(priority[first])
         if not drawn:
             return {}
-        return {"descriptors": np.concatenate(drawn)[np.argsort(np.concatenate(priorities))[:share]]}
+        return {
+            "descriptors": np.concatenate(drawn)[np.argsort(np.concatenate(priorities))[:share]]
+        }
 
     def learn(self, samples: Sequence[State], rng: np.random.Generator) -> State:
         parts = [sample["descriptors"] for sample in samples if sample]

@@ -32,7 +32,7 @@ class Kernel(Component):
         With `lower_half`, only entries on and below the diagonal will be read.
         """
         for tile, start in enumerate(range(0, references.count, TILE)):
-            columns = references.columns(slice(tile, tile + 1))[0, :, : references.count - start]
+            columns = references.columns(tile, tile + 1)
             for row in range(start if lower_half else 0, len(queries)):
                 out[row, start : start + TILE] = self.g(queries[row, :, None], columns).sum(axis=0)
 
@@ -54,6 +54,7 @@ class Kernel(Component):
 
     def gram(self, regions: Packed, out: Floats) -> float:
         """Write K between all pairs of regions into `out`, and return the scale that f took."""
+        out[:] = 0  # so that arithmetic on the unwritten half meets no stray NaN
         self.add_up(regions.values(), regions.tiled(), out, lower_half=True)
         _mirror_lower_half(out)
         scale = self.scale(out)

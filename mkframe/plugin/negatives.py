@@ -15,7 +15,11 @@ class NegativeRule(Options):
     mutual_overlap: float = Field(default=0.5, ge=0, le=1)
     """The most that those may overlap each other."""
 
-    def hardest(self, candidates: ScoredBoxes, objects: Floats) -> ScoredBoxes:
-        """The highest-scored errors, given all boxes of the class, truncated and difficult too."""
-        nearest = overlaps(candidates.boxes, objects).max(axis=1, initial=0)
-        return candidates[nearest < self.overlap].suppressed(self.mutual_overlap, self.per_image)
+    def errors(self, candidates: ScoredBoxes, objects: Floats) -> ScoredBoxes:
+        """Those that avoid all boxes of the class, the truncated and difficult ones too."""
+        if not len(objects):
+            return candidates
+        return candidates[overlaps(objects, candidates.boxes).max(axis=0) < self.overlap]
+
+    def hardest(self, errors: ScoredBoxes) -> ScoredBoxes:
+        return errors.suppressed(self.mutual_overlap, self.per_image)

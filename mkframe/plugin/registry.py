@@ -83,8 +83,10 @@ def list_plugins(plugins: PluginFiles = ()) -> dict[str, Any]:
 def _describe(item: Registered) -> dict[str, Any]:
     options = {
         name: {
-            "default": None if field.is_required() else field.get_default(call_default_factory=True),
-            "description": " ".join((field.description or "").split()),
+            "default": None
+            if field.is_required()
+            else field.get_default(call_default_factory=True),
+            "description": _description(item.component, name),
         }
         for name, field in item.component.model_fields.items()
     }
@@ -95,6 +97,12 @@ def _describe(item: Registered) -> dict[str, Any]:
         "summary": inspect.cleandoc(item.component.__doc__ or "").partition("\n")[0],
         "options": options,
     }
+
+
+def _description(component: type[Component], option: str) -> str:
+    """A subclass that only changes an option's default keeps its parent's words for it."""
+    fields = (getattr(base, "model_fields", {}).get(option) for base in component.__mro__)
+    return next((" ".join(f.description.split()) for f in fields if f and f.description), "")
 
 
 def _components(plugin: object) -> list[type[Component]]:

@@ -19,7 +19,9 @@ from mkframe.plugin.kernels import Kernel
 from mkframe.work.statefile import State
 
 T = TypeVar("T")
-Pyramid: TypeAlias = Annotated[tuple[Annotated[int, Field(ge=1, le=MAX_LEVEL)], ...], Field(min_length=1)]
+Pyramid: TypeAlias = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=MAX_LEVEL)], ...], Field(min_length=1)
+]
 Overlap: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Tables: TypeAlias = dict[str, dict[str, float]]
 
@@ -46,7 +48,11 @@ class TrainingSet(Protocol):
         """Each image's working (width, height)."""
 
     def map_images(
-        self, function: Callable[[View], T], *, flipped: bool = False, images: Sequence[int] | None = None
+        self,
+        function: Callable[[View], T],
+        *,
+        flipped: bool = False,
+        images: Sequence[int] | None = None,
     ) -> Iterator[T]:
         """Its results on all the images, which come in a shuffled order, or on those numbered.
 
@@ -124,7 +130,7 @@ class Classifier(Stage):
     """
 
     kind = "classifier"
-    exact_options: ClassVar = {"round_histograms": False, "candidates_per_object": None}
+    exact_options: ClassVar = {"round_histograms": False, "errors_per_object": None}
 
     kernel: Kernel
     """What compares two regions in one block."""
@@ -132,9 +138,9 @@ class Classifier(Stage):
     """The number of boxes that it passes on for each class in an image; by default all."""
     round_histograms: bool = True
     """Keep training regions and support vectors in 8 bits a bin."""
-    candidates_per_object: PositiveInt | None = 200
+    errors_per_object: PositiveInt | None = 35
     """After another classifier, skip the boxes under a floor on that one's score. The floor
-    passes this many boxes in the training images for each object in them."""
+    passes this many wrong boxes in the training images for each object in them."""
 
     def check(self, channels: Mapping[str, Channel]) -> None:
         for name, channel in channels.items():

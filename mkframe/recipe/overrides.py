@@ -10,6 +10,8 @@ from mkframe.recipe.yaml_text import parse_yaml
 
 def merged(old: Any, new: Any) -> Any:
     """Maps merge and all else is replaced. A swapped component is offered the old one's options."""
+    if old == new:
+        return new
     if _name(old) is not None and _name(new) is not None:
         old, new = _as_map(old), _as_map(new)
         if old["use"] != new["use"]:
@@ -31,7 +33,9 @@ def with_setting(recipe: dict[str, Any], setting: str) -> dict[str, Any]:
     """
     parts = re.fullmatch(r"\s*([^=\s]+?)\s*([+-]?)=(.*)", setting, re.DOTALL)
     if parts is None:
-        raise MkframeError(f"'{setting}' is not a setting. Write KEY=VALUE, as in classes=[car,cat].")
+        raise MkframeError(
+            f"'{setting}' is not a setting. Write KEY=VALUE, as in classes=[car,cat]."
+        )
     key, operator, text = parts.groups()
     value = parse_yaml(text, f"The value in '{setting}'")
     stages = recipe.get("stages")

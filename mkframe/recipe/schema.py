@@ -155,7 +155,9 @@ def explain(error: ValidationError) -> str:
     mistakes = error.errors()
     for mistake in mistakes:
         place = mistake["loc"]
-        if mistake["type"] == "too_short" and any(m["loc"][: len(place)] == place for m in mistakes if m is not mistake):
+        if mistake["type"] == "too_short" and any(
+            m["loc"][: len(place)] == place for m in mistakes if m is not mistake
+        ):
             continue  # a list is short only because its items failed
         message = mistake["msg"].removeprefix("Value error, ").replace("tuple", "list")
         if mistake["type"] == "missing":

@@ -41,7 +41,9 @@ def examples(label: str, matches: Matches, records: Sequence[Record]) -> dict[st
     return {
         "Best hits": detections(matches.hit),
         "Worst false alarms": detections(~matches.hit),
-        "Largest misses": [Example(records[truth.images[i]], label, truth.boxes[i], None) for i in largest],
+        "Largest misses": [
+            Example(records[truth.images[i]], label, truth.boxes[i], None) for i in largest
+        ],
     }
 
 

@@ -29,13 +29,19 @@ def run_page(title: str, outcome: Outcome, workers: Workers) -> str:
     return _page(title, outcome, shown, list(workers.stream("Drawing the report", sections)))
 
 
-def ablation_page(title: str, variants: Sequence[Variant], rows: Sequence[Row], workers: Workers) -> str:
+def ablation_page(
+    title: str, variants: Sequence[Variant], rows: Sequence[Row], workers: Workers
+) -> str:
     outcomes = {variant.name: variant.outcome for variant in variants}
     scores = {name: outcome.scores for name, outcome in outcomes.items() if outcome.scores}
     means = [row for row in rows if row.label is None]
     shown = [tables.comparison_table("Mean AP in percent, against the first variant", means)]
     for name, outcome in outcomes.items():
-        own = [tables.recall_table(outcome), *tables.learned_tables(outcome), tables.time_table(outcome)]
+        own = [
+            tables.recall_table(outcome),
+            *tables.learned_tables(outcome),
+            tables.time_table(outcome),
+        ]
         shown += [table._replace(title=f"{name}. {table.title}") for table in own]
     sections = [
         functools.partial(
@@ -51,7 +57,9 @@ def ablation_page(title: str, variants: Sequence[Variant], rows: Sequence[Row], 
     return _page(title, variants[0].outcome, shown[:1], drawn, shown[1:])
 
 
-def _panels(label: str, scores: Mapping[str, Scores], outcomes: Mapping[str, Outcome]) -> list[plots.Panel]:
+def _panels(
+    label: str, scores: Mapping[str, Scores], outcomes: Mapping[str, Outcome]
+) -> list[plots.Panel]:
     curves = {
         f"{name}: {tables.percent(s.ap[label])}": curve(s.matches[label])
         for name, s in scores.items()
@@ -64,7 +72,10 @@ def _panels(label: str, scores: Mapping[str, Scores], outcomes: Mapping[str, Out
     }
     regions = {name: d.regions[label] for name, d in diagnoses.items() if label in d.regions}
     # Variants that share their proposer would all show the same curves.
-    proposals = {d.by_count[label].tobytes(): (name, d.by_count[label]) for name, d in reversed(diagnoses.items())}
+    proposals = {
+        d.by_count[label].tobytes(): (name, d.by_count[label])
+        for name, d in reversed(diagnoses.items())
+    }
     panels: list[plots.Panel] = [functools.partial(plots.precision_recall, curves)]
     for name, best in reversed(proposals.values()):
         title = _titled("Proposals", name if len(proposals) > 1 else "")
@@ -72,7 +83,9 @@ def _panels(label: str, scores: Mapping[str, Scores], outcomes: Mapping[str, Out
     if regions:
         panels.append(functools.partial(plots.roc, {x or "stage 1": r for x, r in regions.items()}))
     for name, rows in regions.items():
-        panels.append(functools.partial(plots.score_size, _titled("Stage 1: score and size", name), rows))
+        panels.append(
+            functools.partial(plots.score_size, _titled("Stage 1: score and size", name), rows)
+        )
     return panels
 
 
@@ -90,7 +103,9 @@ def _section(
         "label": label,
         "table": table,
         "strips": [plots.strip(group) for group in batches(panels, _PANELS_IN_A_STRIP)],
-        "galleries": {title: list(map(gallery.thumbnail, group)) for title, group in examples.items()},
+        "galleries": {
+            title: list(map(gallery.thumbnail, group)) for title, group in examples.items()
+        },
     }
 
 

@@ -42,7 +42,9 @@ def strip(panels: Sequence[Panel]) -> str:
         grid = figure.add_gridspec(1, len(panels), wspace=0.27, **margins)
         for place, panel in enumerate(panels):
             panel(figure.add_subplot(grid[place]))
-        figure.savefig(content, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        figure.savefig(
+            content, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
     return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
 
 

@@ -40,7 +40,9 @@ def ap_table(
         for label, matches in scores.matches.items()
     ]
     rows.append(["(mean)", "", *(percent(mean_over(ap, scores.ap)) for ap in columns.values())])
-    return Table(f"{scores.metric} AP at overlap 0.5, in percent", ["class", "objects", *columns], rows)
+    return Table(
+        f"{scores.metric} AP at overlap 0.5, in percent", ["class", "objects", *columns], rows
+    )
 
 
 def run_ap_table(outcome: Outcome, scores: Scores) -> Table:
@@ -73,8 +75,12 @@ def learned_tables(outcome: Outcome) -> list[Table]:
     for number, step in enumerate(outcome.model.cascade.steps):
         for title, columns in step.tables().items():
             names = dict.fromkeys(name for column in columns.values() for name in column)
-            rows = [[x, *(f"{c[x]:.2f}" if c.get(x) else "" for c in columns.values())] for x in names]
-            tables.append(Table(f"{title}: step {number}, {step.title}", ["", *columns], rows, shaded=True))
+            rows = [
+                [x, *(f"{c[x]:.2f}" if c.get(x) else "" for c in columns.values())] for x in names
+            ]
+            tables.append(
+                Table(f"{title}: step {number}, {step.title}", ["", *columns], rows, shaded=True)
+            )
     return tables
 
 

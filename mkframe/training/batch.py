@@ -56,7 +56,9 @@ class Picture:
     def pixels(self) -> Pixels:
         assert self.record.path is not None
         with charged_to("decoding", self.record.id):
-            image, _ = read_image(self.record.path, self.long_side, follow_exif=self.record.follow_exif)
+            image, _ = read_image(
+                self.record.path, self.long_side, follow_exif=self.record.follow_exif
+            )
         return np.ascontiguousarray(image[:, ::-1]) if self.flipped else image
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mkframe.data.annotations import boxes_of
 from mkframe.detection.cascade import TrainedClassifier
 from mkframe.plugin.steps import Classifier
 from mkframe.recipe.schema import Training
@@ -53,18 +54,21 @@ class Bootstrapping:
         return [self.shop.batches(subset) for subset in subsets if subset]
 
     def _floors(self) -> dict[str, float]:
-        cascade, per_object = self.shop.cascade, self.classifier.candidates_per_object
+        """They come from the errors alone: the earlier stage has seen these images' objects."""
+        cascade, per_object = self.shop.cascade, self.classifier.errors_per_object
         if per_object is None or not isinstance(cascade.steps[-1], TrainedClassifier):
             return {}
         groups = [batch for subset in self._subsets for batch in subset]
-        scores, labels = [], []
-        for entry in self.shop.detect(f"{self.name}: collecting candidates", groups):
-            stored = entry.read()
-            scores.append(stored["scores"])
-            labels.append(np.repeat(np.indices(stored["counts"].shape)[1], stored["counts"].ravel()))
-        all_scores, all_labels = np.concatenate(scores), np.concatenate(labels)
-        objects = Counter(item.label for p in self.pictures for item in p.record.objects or ())
-        ranked = {x: -np.sort(-all_scores[all_labels == i]) for i, x in enumerate(cascade.classes)}
+        self.shop.detect(f"{self.name}: collecting candidates", groups)
+        scores, objects = defaultdict(list), Counter[str]()
+        for batch in groups:
+            for picture, detections in zip(batch.pictures, batch.detections(), strict=True):
+                present = picture.objects
+                objects.update(item.label for item in present)
+                for label, found in detections.items():
+                    errors = self.training.negatives.errors(found, boxes_of(present, label))
+                    scores[label].append(errors.scores)
+        ranked = {label: -np.sort(-np.concatenate(parts)) for label, parts in scores.items()}
         return {
             label: float(ranked[label][per_object * objects[label]])
             for label in cascade.classes
@@ -85,7 +89,9 @@ class Bootstrapping:
             title = f"{self.name}, round {number + 1} of {last + 1}"
             log.info(title)
             stage = TrainedClassifier(self.classifier, states[number - 1] if number else {}, floors)
-            parts = self._pool(self._choose(stage, number, folders[number], title), folders[number], title)
+            parts = self._pool(
+                self._choose(stage, number, folders[number], title), folders[number], title
+            )
             fittings = {
                 states[number][label]: Fitting(
                     self.classifier,
@@ -124,7 +130,9 @@ class Bootstrapping:
         groups = self._subsets[subset]
         # Mining may stop early, so each visit begins at another place.
         start = len(groups) * visit // self.training.visits
-        return miner.negatives(self.shop, groups[start:] + groups[:start], folder, f"{title}: mining")
+        return miner.negatives(
+            self.shop, groups[start:] + groups[:start], folder, f"{title}: mining"
+        )
 
     def _pool(self, chosen: Chosen, folder: Store, title: str) -> dict[str, list[Entry]]:
         by_picture: dict[Picture, dict[str, list[Region]]] = defaultdict(lambda: defaultdict(list))

@@ -36,9 +36,13 @@ def plan(training: Training, blocks: int, workers: int) -> Budget:
     memory = training.memory * GB
     per_pair = 4 * (blocks + 1)  # a Gram matrix for each block, and their weighted sum
     spare = min(memory / 2, memory - 2 * PROCESS_BYTES)
-    largest = (math.sqrt(REGION_BYTES**2 + 4 * per_pair * max(spare, 0)) - REGION_BYTES) / (2 * per_pair)
+    largest = (math.sqrt(REGION_BYTES**2 + 4 * per_pair * max(spare, 0)) - REGION_BYTES) / (
+        2 * per_pair
+    )
     if largest < SMALLEST_WORKING_SET:
-        raise MkframeError(f"Training cannot fit in {training.memory} GB. Set training.memory=1 or more.")
+        raise MkframeError(
+            f"Training cannot fit in {training.memory} GB. Set training.memory=1 or more."
+        )
     size = min(training.working_set, int(largest))
     fit = per_pair * size**2 + REGION_BYTES * size
     processes = (min(workers, most_workers(training)) + 1) * PROCESS_BYTES

@@ -63,7 +63,9 @@ class Miner:
     room: int
     seed: int
 
-    def negatives(self, shop: Workshop, groups: Sequence[Batch], scratch: Store, title: str) -> Chosen:
+    def negatives(
+        self, shop: Workshop, groups: Sequence[Batch], scratch: Store, title: str
+    ) -> Chosen:
         found: dict[str, list[tuple[float, Region]]] = defaultdict(list)
         wanted = list(shop.cascade.classes)
         trained = bool(self.stage.states)
@@ -95,7 +97,7 @@ class Miner:
         }
 
     def _mine(self, batch: Batch, classes: Sequence[str]) -> State:
-        earlier = batch.cascade.steps[-1]
+        earlier, rule = batch.cascade.steps[-1], self.training.negatives
         stored = None if isinstance(earlier, TrainedProposer) else batch.detections()
         errors: list[Detections] = []
         for index, picture in enumerate(batch.pictures):
@@ -106,12 +108,12 @@ class Miner:
                 candidates = stored[index]
             errors.append({})
             for label in classes:
-                boxes = candidates[label]
+                boxes = rule.errors(candidates[label], boxes_of(objects, label))
                 if self.stage.states:
                     boxes = self.stage.score(view, label, self.stage.admitted(label, boxes))
                     boxes = boxes[boxes.scores > MARGIN]
                 elif stored is None:  # a proposer's favourites would all be alike
                     rng = random_for(self.seed, picture.key, label)
                     boxes = ScoredBoxes(boxes.boxes, rng.random(len(boxes)))
-                errors[-1][label] = self.training.negatives.hardest(boxes, boxes_of(objects, label))
+                errors[-1][label] = rule.hardest(boxes)
         return packed(errors)

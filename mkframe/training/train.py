@@ -32,7 +32,9 @@ def train_cascade(recipe: Recipe, split: Split, store: Store, workers: Workers) 
     """The workshop with the whole cascade in it."""
     if not split.is_annotated:
         raise MkframeError(f"The split '{split.name}' has no annotations to learn from.")
-    pictures = shuffled([Picture(record, recipe.image_size) for record in split.records], recipe.seed)
+    pictures = shuffled(
+        [Picture(record, recipe.image_size) for record in split.records], recipe.seed
+    )
     held_out: list[Picture] = []
     if any(isinstance(step, Rescorer) and step.learns_from_detections for step in recipe.steps):
         share = recipe.training.held_out
@@ -41,7 +43,9 @@ def train_cascade(recipe: Recipe, split: Split, store: Store, workers: Workers) 
     _announce_memory(recipe, workers)
 
     base_key = key_of(source_digest(__name__), source_digest("mkframe.api"), recipe.seed)
-    shop = Workshop(Cascade(classes, recipe.image_size, {}, ()), store, workers, base_key, recipe.seed)
+    shop = Workshop(
+        Cascade(classes, recipe.image_size, {}, ()), store, workers, base_key, recipe.seed
+    )
     shop = train_channels(shop, recipe.used_channels, pictures)
     data_key = key_of(labelled_key(pictures), labelled_key(held_out), classes, recipe.training.flip)
     for step in recipe.steps:
@@ -79,16 +83,22 @@ def _train_step(
             training_set = StoredTrainingSet(shop, *images, training.flip, step.name, scratch)
             with charged_to(step.name, "the training images"):
                 entry.write(step.fit(training_set))
-    return TrainedProposer(step, entry) if isinstance(step, Proposer) else TrainedRescorer(step, entry)
+    return (
+        TrainedProposer(step, entry) if isinstance(step, Proposer) else TrainedRescorer(step, entry)
+    )
 
 
-def _learnable_classes(recipe: Recipe, split: Split, pictures: Sequence[Picture]) -> tuple[str, ...]:
+def _learnable_classes(
+    recipe: Recipe, split: Split, pictures: Sequence[Picture]
+) -> tuple[str, ...]:
     known = {class_key(label): label for label in split.classes}
     wanted = split.classes
     if recipe.classes != ("all",):
         for label in recipe.classes:
             if class_key(label) not in known:
-                raise MkframeError(f"The training data has no class '{label}'. {suggest(label, wanted)}")
+                raise MkframeError(
+                    f"The training data has no class '{label}'. {suggest(label, wanted)}"
+                )
         wanted = sorted({known[class_key(label)] for label in recipe.classes})
     objects = [item for picture in pictures for item in picture.record.objects or ()]
     examples = Counter(item.label for item in objects if is_positive(item, recipe.training))

@@ -41,26 +41,36 @@ class StoredTrainingSet:
         return [picture.size for picture in self.pictures]
 
     def map_images(
-        self, function: Callable[[View], T], *, flipped: bool = False, images: Sequence[int] | None = None
+        self,
+        function: Callable[[View], T],
+        *,
+        flipped: bool = False,
+        images: Sequence[int] | None = None,
     ) -> Iterator[T]:
         pictures = list(self.pictures) if images is None else [self.pictures[i] for i in images]
         if flipped and self.flip:
             pictures += [picture.mirror() for picture in pictures]
         groups = self.shop.batches(pictures)
-        return self._run([functools.partial(_on_views, self.component, function, b) for b in groups])
+        return self._run(
+            [functools.partial(_on_views, self.component, function, b) for b in groups]
+        )
 
     def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
         if not self.held_out:
             raise TypeError("map_detections needs `learns_from_detections = True`")
         groups = self.shop.batches(self.held_out)
-        return self._run([functools.partial(_on_boxes, self.component, function, b) for b in groups])
+        return self._run(
+            [functools.partial(_on_boxes, self.component, function, b) for b in groups]
+        )
 
     def map(self, function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
         call = next(self._calls)
         entries = [self.scratch.entry("item", call, number) for number in range(len(items))]
         for entry, item in zip(entries, items, strict=True):
             entry.write(item)
-        return self._run([functools.partial(_on_item, self.component, function, e) for e in entries])
+        return self._run(
+            [functools.partial(_on_item, self.component, function, e) for e in entries]
+        )
 
     def _run(self, tasks: Sequence[Task[list[T]]]) -> Iterator[T]:
         call = next(self._calls)

@@ -32,7 +32,9 @@ class WorkingSet:
         return cls(blocks, positive, np.concatenate([part.ids for part in parts]))
 
     def __getitem__(self, rows: Any) -> "WorkingSet":
-        return WorkingSet([block[rows] for block in self.blocks], self.positive[rows], self.ids[rows])
+        return WorkingSet(
+            [block[rows] for block in self.blocks], self.positive[rows], self.ids[rows]
+        )
 
 
 def pool_regions(
@@ -47,7 +49,9 @@ def pool_regions(
         with charged_to("pooling", view.name):
             for label, regions in by_class.items():
                 boxes = np.array([region.box for region in regions])
-                pooled = view.for_class(label).pool(boxes, classifier.blocks, classifier.kernel.norm)
+                pooled = view.for_class(label).pool(
+                    boxes, classifier.blocks, classifier.kernel.norm
+                )
                 histograms[label].append(pooled)
                 members[label] += regions
     for label, regions in members.items():

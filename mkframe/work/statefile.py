@@ -58,7 +58,9 @@ def load(path: Path, *, shared: bool = False) -> Any:
     """The tree in a file, with read-only arrays. If `shared`, processes share their memory."""
     try:
         with path.open("rb") as file:
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if shared else file.read()
+            content = (
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if shared else file.read()
+            )
         header, start = _header(content)
         metadata = header["__metadata__"]
         arrays: list[Array] = []

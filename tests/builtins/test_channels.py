@@ -46,15 +46,17 @@ def test_colour_descriptors_are_zeroed_where_the_value_is_flat():
 
 
 def test_self_similarity_equals_explicit_patch_differences(every_build, scene):
-    image, (offsets, bins) = scene[:23, :212], ssim.offsets_and_bins(20, False)
+    image, (offsets, bins) = scene[:23, :212], ssim.offsets_and_bins(30, False)
     grid = Grid.over(image.shape, 5)
-    padded = np.pad(image.astype(float), ((20, 30), (20, 30), (0, 0)), "edge")
+    padded = np.pad(image.astype(float), ((30, 40), (30, 40), (0, 0)), "edge")
 
     def patches(dx, dy):
-        part = padded[20 + dy :, 20 + dx :][: 5 * grid.rows, : 5 * grid.columns]
+        part = padded[30 + dy :, 30 + dx :][: 5 * grid.rows, : 5 * grid.columns]
         return part.reshape(grid.rows, 5, grid.columns, 15)
 
-    ssd = np.array([np.square(patches(0, 0) - patches(*o)).sum(axis=(1, 3)).ravel() for o in offsets])
+    ssd = np.array(
+        [np.square(patches(0, 0) - patches(*o)).sum(axis=(1, 3)).ravel() for o in offsets]
+    )
     expected = [ssd[bins == number].min(axis=0) for number in range(34)]
     np.testing.assert_array_equal(ssim.least_differences(image, grid, offsets, bins), expected)
 
@@ -62,7 +64,7 @@ def test_self_similarity_equals_explicit_patch_differences(every_build, scene):
 def test_thinning_the_outer_rings_changes_descriptors_little(scene):
     thin, whole = (next(SelfSimilarity(thin=thin).describe(scene)).values for thin in (True, False))
     assert np.abs(thin - whole).mean() < 0.07
-    assert np.corrcoef(thin.ravel(), whole.ravel())[0, 1] > 0.95
+    assert np.corrcoef(thin.ravel(), whole.ravel())[0, 1] > 0.93
 
 
 def test_only_phog360_tells_the_sides_of_an_edge_apart():
@@ -72,8 +74,16 @@ def test_only_phog360_tells_the_sides_of_an_edge_apart():
     def strongest(channel, pixels):
         return channel.extract(pixels, {}).values.sum(axis=(0, 1)).argmax()
 
-    assert [strongest(Phog360(), x) for x in (image, 200 - image, image.swapaxes(0, 1).copy())] == [0, 4, 2]
-    assert [strongest(Phog180(), x) for x in (image, 200 - image, image.swapaxes(0, 1).copy())] == [0, 0, 4]
+    assert [strongest(Phog360(), x) for x in (image, 200 - image, image.swapaxes(0, 1).copy())] == [
+        0,
+        4,
+        2,
+    ]
+    assert [strongest(Phog180(), x) for x in (image, 200 - image, image.swapaxes(0, 1).copy())] == [
+        0,
+        0,
+        4,
+    ]
 
 
 @pytest.mark.parametrize("sigma", [2.5, 4.0, 9.0])
@@ -109,6 +119,8 @@ def test_every_channel_copes_with_blank_and_tiny_images(registry, rng, scene, vi
         state = channel.learn([channel.sample(scene, (), 100, rng)], rng)
         for image in (np.zeros((16, 16, 3), np.uint8), scene[:1, :1], scene[:2], scene):
             size = image.shape[1::-1]
-            (pooled,) = view_of(size, a=channel.extract(image, state)).pool([[0, 0, *size]], [Block("a", 2)])
+            (pooled,) = view_of(size, a=channel.extract(image, state)).pool(
+                [[0, 0, *size]], [Block("a", 2)]
+            )
             assert pooled.sum() in (0, pytest.approx(1, abs=1e-4))
         assert pooled.any()

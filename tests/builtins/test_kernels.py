@@ -9,7 +9,9 @@ KERNELS = [Chi2(), RbfChi2(), Intersection(), Hellinger(), Linear(), Rbf()]
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
-@pytest.mark.parametrize(("bins", "rounded", "size"), [(8, True, 1), (201, False, 1), (201, True, 5e4)])
+@pytest.mark.parametrize(
+    ("bins", "rounded", "size"), [(8, True, 1), (201, False, 1), (201, True, 5e4)]
+)
 def test_fast_sums_equal_the_plain_ones(every_build, rng, histograms, kernel, bins, rounded, size):
     queries = histograms(rng, 270, bins) * np.float32(size)
     queries[5] = 0

@@ -24,15 +24,22 @@ def test_quick_shift_equals_its_definition(every_build, rng):
         for root in np.unique(roots)
     ]
     assert 1 < len(expected) < 60
-    np.testing.assert_allclose(merge_boxes(np.column_stack([boxes, weights]), 0.75), expected, rtol=1e-5)
+    np.testing.assert_allclose(
+        merge_boxes(np.column_stack([boxes, weights]), 0.75), expected, rtol=1e-5
+    )
 
 
 def test_votes_equal_a_plain_sum_by_lattice_cell(every_build, rng, view_of):
     size, table = np.array([256, 128] * 2), interval_table()
     # Whole numbers, so that rounding cannot put a vote in another cell.
-    words = Words(rng.integers(9, size=200), 9, rng.integers(100, size=(200, 2)), rng.integers(1, 4, 200))
+    words = Words(
+        rng.integers(9, size=200), 9, rng.integers(100, size=(200, 2)), rng.integers(1, 4, 200)
+    )
     modes = floats(np.column_stack([rng.integers(5, 40, (27, 4)) * [-1, -1, 1, 1], rng.random(27)]))
-    state = {"intervals": table, "modes": {"a": {"starts": np.arange(0, 28, 3, np.int32), "modes": modes}}}
+    state = {
+        "intervals": table,
+        "modes": {"a": {"starts": np.arange(0, 28, 3, np.int32), "modes": modes}},
+    }
     cells = {}
     for word, point, scale in zip(words.words, words.points, words.scales, strict=True):
         for *mode, weight in modes[3 * word : 3 * word + 3]:
@@ -41,7 +48,9 @@ def test_votes_equal_a_plain_sum_by_lattice_cell(every_build, rng, view_of):
             cells.setdefault((table[x1, x2], table[y1, y2]), []).append([*box * weight, weight])
     sums = np.array([np.sum(votes, axis=0) for votes in cells.values()])
     sums = sums[np.argsort(-sums[:, 4], kind="stable")][:30]
-    found = JumpingWindow().propose(view_of((256, 128), **{"sparse-words": words}), ["a"], 30, state)["a"]
+    found = JumpingWindow().propose(
+        view_of((256, 128), **{"sparse-words": words}), ["a"], 30, state
+    )["a"]
     np.testing.assert_allclose(found.scores, sums[:, 4], rtol=1e-5)
     np.testing.assert_allclose(found.boxes, sums[:, :4] / sums[:, 4:], atol=1e-3)
 
@@ -59,9 +68,13 @@ def test_sliding_scores_equal_those_of_explicit_histograms(every_build, rng, vie
     windows = SlidingWindow().windows(np.array([[13.3, 17.7], [51.1, 33.9], [200, 200]]), view.size)
     blocks = [Block(channel, level) for channel in ("grid", "few", "dense") for level in levels]
     pooled = view.pool(windows.boxes(np.arange(len(windows))), blocks, norm)
-    weights = {block: rng.normal(size=rows.shape[1]) for block, rows in zip(blocks, pooled, strict=True)}
+    weights = {
+        block: rng.normal(size=rows.shape[1]) for block, rows in zip(blocks, pooled, strict=True)
+    }
     expected = np.hstack(pooled) @ np.concatenate(list(weights.values()))
-    np.testing.assert_allclose(linear_scores(view, windows, weights, norm == "l1"), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        linear_scores(view, windows, weights, norm == "l1"), expected, atol=1e-4
+    )
 
 
 def test_windows_cover_the_image_in_steps_of_a_tenth():

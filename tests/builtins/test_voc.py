@@ -62,7 +62,10 @@ def test_splits_are_found_from_any_level_of_the_tree(tmp_path, write_voc):
     for path in (tmp_path, year.parent, year):
         assert sorted(Voc(path=path).splits()) == ["test", "train"]
     split = Voc(path=tmp_path, split="train").read()
-    assert ([record.id for record in split.records], split.metric) == (["train0", "train1"], "11-point")
+    assert ([record.id for record in split.records], split.metric) == (
+        ["train0", "train1"],
+        "11-point",
+    )
 
 
 def test_bccd_is_read_with_its_point_sized_boxes_dropped(real_data):

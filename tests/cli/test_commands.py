@@ -29,9 +29,13 @@ def test_run_ends_with_the_tables(command, tiny, tiny_run, tmp_path):
     assert (tmp_path / "runs/tiny/report.html").exists()
 
 
-def test_detections_score_the_same_from_the_model_and_from_json_lines(command, tiny_run, tmp_path, write_voc):
+def test_detections_score_the_same_from_the_model_and_from_json_lines(
+    command, tiny_run, tmp_path, write_voc
+):
     data = write_voc(tmp_path / "data", test=16)
-    (tmp_path / "found.jsonl").write_text(command("detect", tiny_run.folder, data / "JPEGImages").stdout)
+    (tmp_path / "found.jsonl").write_text(
+        command("detect", tiny_run.folder, data / "JPEGImages").stdout
+    )
     for source in (tiny_run.folder / "model", tmp_path / "found.jsonl"):
         ap = json.loads(command("evaluate", data, source, "--json").stdout)["ap"]
         assert {label: ap[label] for label in tiny_run.ap} == pytest.approx(tiny_run.ap)
@@ -40,7 +44,10 @@ def test_detections_score_the_same_from_the_model_and_from_json_lines(command, t
 def test_evaluating_on_training_images_says_so(command, tiny_run, tmp_path, write_voc):
     data = write_voc(tmp_path / "data", train=3)
     for number in range(3):
-        shutil.copy(tiny_run.outcome.recipe.data.train.read().records[number].path, data / f"JPEGImages/train{number}.png")
+        shutil.copy(
+            tiny_run.outcome.recipe.data.train.read().records[number].path,
+            data / f"JPEGImages/train{number}.png",
+        )
     assert "learned from 3 of these images" in command("evaluate", data, tiny_run.folder).stderr
 
 
@@ -50,7 +57,18 @@ def test_a_bad_image_is_named_and_the_others_go_on(command, tiny_run, tmp_path):
         shutil.copy(tiny_run.outcome.test.records[0].path, tmp_path / name)
     (tmp_path / "a/empty.jpg").touch()
     (tmp_path / "a/readme.txt").touch()
-    done = command("detect", tiny_run.folder, "a", "b", "--min-score", -0.9, "--draw", "drawn", status=1, cwd=tmp_path)
+    done = command(
+        "detect",
+        tiny_run.folder,
+        "a",
+        "b",
+        "--min-score",
+        -0.9,
+        "--draw",
+        "drawn",
+        status=1,
+        cwd=tmp_path,
+    )
     found = list(map(json.loads, done.stdout.splitlines()))
     assert "empty.jpg cannot be decoded" in done.stderr
     assert len({item["image"] for item in found}) == len(list((tmp_path / "drawn").iterdir())) == 2

@@ -14,7 +14,9 @@ def test_mirroring_keeps_the_corners_in_order():
     assert mirrored(np.array([[0.0, 1, 4, 5]]), 10).tolist() == [[6, 1, 10, 5]]
 
 
-@given(st.lists(st.sampled_from([-2.5, -0.0, 0.0, 1e-30, 1.0]) | st.floats(allow_nan=False, width=32)))
+@given(
+    st.lists(st.sampled_from([-2.5, -0.0, 0.0, 1e-30, 1.0]) | st.floats(allow_nan=False, width=32))
+)
 def test_ranking_is_a_stable_descending_sort(scores):
     scores = np.array(scores, np.float32)
     assert ranking(scores).tolist() == np.argsort(-scores, kind="stable").tolist()
@@ -22,7 +24,9 @@ def test_ranking_is_a_stable_descending_sort(scores):
 
 def test_suppression_equals_the_greedy_definition(every_build, rng):
     corners = rng.uniform(0, 80, (300, 2))
-    found = ScoredBoxes(np.hstack([corners, corners + rng.uniform(5, 40, (300, 2))]), rng.random(300))
+    found = ScoredBoxes(
+        np.hstack([corners, corners + rng.uniform(5, 40, (300, 2))]), rng.random(300)
+    )
     kept = []
     for i in np.argsort(-found.scores):
         if not (overlaps(found.boxes[[i]], found.boxes[kept]) > 0.2).any():

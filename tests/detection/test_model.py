@@ -23,7 +23,9 @@ def test_a_saved_model_finds_what_its_run_found(tiny_run, folder):
 def test_a_path_an_array_and_a_pil_image_give_the_same(tiny_run):
     path = tiny_run.outcome.test.records[0].path
     with Image.open(path) as image:
-        results = [tiny_run.model.detect(source) for source in (str(path), image, np.asarray(image))]
+        results = [
+            tiny_run.model.detect(source) for source in (str(path), image, np.asarray(image))
+        ]
     assert results[0] == results[1] == results[2] != []
 
 

@@ -10,7 +10,11 @@ from mkframe.evaluation.intervals import interval, resampled_aps
 from mkframe.evaluation.matching import Found
 
 BOXES = st.tuples(*[st.integers(0, 2)] * 2, *[st.integers(3, 5)] * 2)
-IMAGES = st.lists(st.lists(st.builds(Object, st.just("a"), BOXES, st.booleans()), max_size=3), min_size=3, max_size=3)
+IMAGES = st.lists(
+    st.lists(st.builds(Object, st.just("a"), BOXES, st.booleans()), max_size=3),
+    min_size=3,
+    max_size=3,
+)
 ROWS = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), BOXES), max_size=15)
 
 
@@ -47,7 +51,9 @@ def test_ap_equals_the_devkits_procedure(images, rows, metric):
 def test_repeating_an_image_is_like_listing_it_twice(images, rows):
     rows = [(image, number, box) for number, (image, _, box) in enumerate(rows)]
     again = [(3, rank, box) for image, rank, box in rows if image == 0]
-    listed = scored([images[0], [], images[2], images[0]], [r for r in rows if r[0] != 1] + again, "area")
+    listed = scored(
+        [images[0], [], images[2], images[0]], [r for r in rows if r[0] != 1] + again, "area"
+    )
     weighted = curve(scored(images, rows, "area").matches["a"], np.array([2, 0, 1]))
     assert average_precision(*weighted, "area") == pytest.approx(listed.map or 0)
 
@@ -55,6 +61,8 @@ def test_repeating_an_image_is_like_listing_it_twice(images, rows):
 def test_an_interval_holds_a_known_difference():
     images = [[Object("a", (0, 0, 9, 9))]] * 400
     all_found, half_found = ([(n, 1, (0, 0, 9, 9)) for n in range(count)] for count in (400, 200))
-    first, second = (resampled_aps(scored(images, rows, "area"), 400)["a"] for rows in (all_found, half_found))
+    first, second = (
+        resampled_aps(scored(images, rows, "area"), 400)["a"] for rows in (all_found, half_found)
+    )
     low, high = interval((first - second)[None])
     assert (low, high) == pytest.approx((0.5 - 1.96 * 0.025, 0.5 + 1.96 * 0.025), abs=0.008)

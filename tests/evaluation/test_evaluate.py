@@ -29,7 +29,14 @@ def objects_of(data):
 
 def test_json_lines_as_people_save_them_are_read(data, tmp_path):
     lines = [
-        json.dumps({"box": item.box, "score": "1", "label": item.label.upper(), "image": f"C:\\x\\{name}.png"})
+        json.dumps(
+            {
+                "box": item.box,
+                "score": "1",
+                "label": item.label.upper(),
+                "image": f"C:\\x\\{name}.png",
+            }
+        )
         for name, item in objects_of(data)
     ]
     (tmp_path / "a.jsonl").write_bytes("\r\n\r\n".join(lines).encode("utf-8-sig"))
@@ -49,11 +56,19 @@ def test_a_class_without_detections_scores_zero(data, tmp_path):
 @pytest.mark.parametrize(
     ("name", "line", "cause"),
     [
-        ("comp3_det_test_ball.txt", "elsewhere 1 1 1 9 9", "line 1: the split 'test' has no image 'elsewhere'"),
+        (
+            "comp3_det_test_ball.txt",
+            "elsewhere 1 1 1 9 9",
+            "line 1: the split 'test' has no image 'elsewhere'",
+        ),
         ("comp3_det_test_ball.txt", "test0 1 1 1 9", "line 1: it has 5 values"),
         ("comp3_det_test_ball.txt", "test0 nan 1 1 9 9", "not finite"),
         ("comp3_det_test_bal.txt", "test0 1 1 1 9 9", "no class 'bal'"),
-        ("a.jsonl", '{"image": "test0", "label": "ball", "box": [1, 1, 9, 9]}', "'score' is missing"),
+        (
+            "a.jsonl",
+            '{"image": "test0", "label": "ball", "box": [1, 1, 9, 9]}',
+            "'score' is missing",
+        ),
     ],
 )
 def test_bad_detections_are_refused_by_name(data, tmp_path, name, line, cause):

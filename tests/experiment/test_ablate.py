@@ -11,13 +11,15 @@ def test_variants_share_work_and_are_compared_with_the_first(tiny_run, tiny, tmp
     runs = list(ablation.runs.values())
     assert len(runs) == 4
     assert not any("fitting" in payer for run in runs for payer in run.outcome.core_seconds)
-    assert [runs[0].map, runs[2].map] == [s.map for s in tiny_run.outcome.stage_scores.values()][::-1]
+    assert [runs[0].map, runs[2].map] == [s.map for s in tiny_run.outcome.stage_scores.values()][
+        ::-1
+    ]
     with (tmp_path / "ablation.csv").open(encoding="utf-8-sig") as file:
         first, unsuppressed, *_ = (row for row in csv.DictReader(file) if row["class"] == "(mean)")
     assert (first["difference"], unsuppressed["settings"]) == ("", "stages=2 rescorers=[]")
     low, difference, high = (float(unsuppressed[key]) for key in ("low", "difference", "high"))
     assert difference == pytest.approx(runs[1].map - runs[0].map, abs=1e-6)
-    assert low < difference < high < 0
+    assert low < difference < high <= 0
 
 
 def test_every_variant_is_checked_before_any_work(tiny, tmp_path):

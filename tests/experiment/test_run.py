@@ -26,7 +26,10 @@ def test_a_run_learns_and_leaves_its_results(tiny_run):
     metrics = json.loads((tiny_run.folder / "metrics.json").read_text())
     assert metrics["map"] == tiny_run.map == np.mean(list(metrics["ap"].values())) > 0.8
     assert list(metrics["stages"]) == ["stage 1: chi2", "stage 2: rbf-chi2"]
-    assert set(detections(tiny_run.folder)) == {"comp3_det_test_ball.txt", "comp3_det_test_star.txt"}
+    assert set(detections(tiny_run.folder)) == {
+        "comp3_det_test_ball.txt",
+        "comp3_det_test_star.txt",
+    }
     assert np.bincount(tiny_run.outcome.found["ball"].images).max() <= 10
     assert not list(Store.default().folder.glob("unfinished/*/round-*"))
 
@@ -51,7 +54,9 @@ def test_results_do_not_depend_on_the_workers(tiny_run, empty_cache, tiny, tmp_p
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it signals a process group")
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
-def test_an_interrupted_run_continues_where_it_was(tiny_run, empty_cache, tiny, command, tmp_path, stop):
+def test_an_interrupted_run_continues_where_it_was(
+    tiny_run, empty_cache, tiny, command, tmp_path, stop
+):
     arguments = ["run", str(tiny), "--out", str(tmp_path), "--workers", "2"]
     line = [sys.executable, "-m", "mkframe", *arguments]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as first:
@@ -71,14 +76,20 @@ def test_a_damaged_cache_is_computed_again(tiny_run, empty_cache, tiny, tmp_path
     mkframe.run(tiny, out=tmp_path, workers=1)
     for path in sorted(Store.default().folder.glob("*/*.safetensors"))[::3]:
         path.write_bytes(path.read_bytes()[:-3])
-    assert detections(mkframe.run(tiny, out=tmp_path, workers=1).folder) == detections(tiny_run.folder)
+    assert detections(mkframe.run(tiny, out=tmp_path, workers=1).folder) == detections(
+        tiny_run.folder
+    )
 
 
-def test_changed_images_and_annotations_never_give_a_stale_result(tiny, tmp_path, write_voc, monkeypatch):
+def test_changed_images_and_annotations_never_give_a_stale_result(
+    tiny, tmp_path, write_voc, monkeypatch
+):
     data = write_voc(tmp_path / "data", train=30, test=8)
 
     def result():
-        return detections(mkframe.run(tiny, data=data, settings=["stages=1"], out=tmp_path, workers=1).folder)
+        return detections(
+            mkframe.run(tiny, data=data, settings=["stages=1"], out=tmp_path, workers=1).folder
+        )
 
     before = result()
     (data / "JPEGImages/test0.png").write_bytes((data / "JPEGImages/test1.png").read_bytes())
@@ -100,9 +111,9 @@ def test_a_split_without_annotations_still_gets_its_detections(tiny, tmp_path, w
     assert all(text.startswith("test") for text in detections(tmp_path).values())
 
 
-def test_the_exact_cascade_scores_as_the_fast_one(tiny_run, tiny, tmp_path):
-    exact = mkframe.run(tiny, settings=["exact=true"], out=tmp_path, workers=1)
-    assert all("vectors" in term for term in exact.model.cascade.steps[1].states["ball"].read()["terms"])
+@pytest.mark.parametrize("setting", ["exact=true", "stages.0.knots=null", "stages.0.narrow=false"])
+def test_the_exact_cascade_scores_as_the_fast_one(tiny_run, tiny, tmp_path, setting):
+    exact = mkframe.run(tiny, settings=[setting], out=tmp_path, workers=1)
     assert exact.map == pytest.approx(tiny_run.map, abs=0.1)
 
 

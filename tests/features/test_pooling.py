@@ -27,7 +27,9 @@ def normalised(rows, norm):
 
 @pytest.mark.parametrize("kind", ["grid", "scattered", "weighted", "more than 16 bits count"])
 @pytest.mark.parametrize(("level", "norm"), [(1, "none"), (3, "l1"), (4, "l2")])
-def test_words_are_counted_in_the_cell_that_holds_them(every_build, rng, view_of, kind, level, norm):
+def test_words_are_counted_in_the_cell_that_holds_them(
+    every_build, rng, view_of, kind, level, norm
+):
     if kind == "grid":
         grid = Grid.over(SIZE[::-1], 4)
         words = Words(rng.integers(21, size=3 * len(grid)), 21, grid)
@@ -35,7 +37,9 @@ def test_words_are_counted_in_the_cell_that_holds_them(every_build, rng, view_of
     else:
         count, size = (70_000, 1) if "16" in kind else (500, 21)
         weights = rng.random(count) if kind == "weighted" else None
-        words = Words(rng.integers(size, size=count), size, rng.random((count, 2)) * SIZE, None, weights)
+        words = Words(
+            rng.integers(size, size=count), size, rng.random((count, 2)) * SIZE, None, weights
+        )
         x, y = (words.points.T // 5 + 0.5) * 5
     weights = np.ones(len(x)) if words.weights is None else words.weights
     boxes = some_boxes(rng)
@@ -76,7 +80,9 @@ def test_wild_boxes_read_nothing_outside_the_map(every_build, view_of):
 def test_a_class_pools_its_folded_words(view_of):
     view = view_of((10, 10), a=Words(np.arange(4), 4, Grid(2, 2, 5)))
     view.folds["a"] = {"car": np.array([0, 0, 0, 1]), "cat": np.array([1, 0, 1, 0])}
-    pooled = [view.for_class(x).pool([[0, 0, 10, 10]], [Block("a", 1)], "none") for x in ("car", "cat")]
+    pooled = [
+        view.for_class(x).pool([[0, 0, 10, 10]], [Block("a", 1)], "none") for x in ("car", "cat")
+    ]
     assert np.squeeze(pooled).tolist() == [[3, 1], [2, 2]]
 
 

@@ -20,6 +20,9 @@ def test_principal_components_cost_little_accuracy(rng, scene):
 
     def error(dimensions):
         words = Vocabulary.learn(descriptors, 100, dimensions, rng).nearest(descriptors)
-        return sum(np.square(descriptors[words == w] - descriptors[words == w].mean(0)).sum() for w in set(words))
+        return sum(
+            np.square(descriptors[words == w] - descriptors[words == w].mean(0)).sum()
+            for w in set(words)
+        )
 
     assert error(PhowGray().dimensions) < 1.03 * error(None)

@@ -21,7 +21,9 @@ def errors(rng, view, kernel, knots):
     ("kernel", "knots", "bound"),
     [(Chi2(), 6, 0.03), (Chi2(), 32, 0.005), (Intersection(), 32, 0.05), (Hellinger(), 6, 0.05)],
 )
-def test_tables_agree_with_the_sum_over_support_vectors(every_build, rng, view_of, kernel, knots, bound):
+def test_tables_agree_with_the_sum_over_support_vectors(
+    every_build, rng, view_of, kernel, knots, bound
+):
     grid = Grid(48, 48, 5)
     drift = np.tile(grid.points.sum(axis=1) // 12, 2).astype(int)
     words = Words((rng.geometric(0.1, 2 * len(grid)) + drift) % 50, 50, grid)

@@ -45,12 +45,13 @@ def test_mkl_reaches_a_general_solvers_objective(rng):
     )
     machine = learn_weights(SvmProblem(grams, positive, cost), penalty)
     assert oracle.success
-    assert machine.objective + penalty * machine.weights.sum() == pytest.approx(-oracle.fun, rel=2e-3)
+    assert machine.objective + penalty * machine.weights.sum() == pytest.approx(
+        -oracle.fun, rel=2e-3
+    )
 
 
 def test_mkl_drops_the_noise(rng):
-    grams, positive = problem_of(rng, 200, 2, 6, gap=3.0)
+    grams, positive = problem_of(rng, 200, 2, 6, gap=4.0)
     weights = learn_weights(SvmProblem(grams, positive, 10)).weights
     assert (weights[:2] > 0).all()
-    assert np.count_nonzero(weights[2:]) <= 2
-    assert weights[2:].sum() < 0.05 * weights.sum()
+    assert not weights[2:].any()

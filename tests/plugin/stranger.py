@@ -60,7 +60,9 @@ class Threshold(Rescorer):
 
     def hits(self, view, detections):
         scores = [
-            found.scores[overlaps(found.boxes, boxes_of(view.objects, label)).max(1, initial=0) >= 0.5]
+            found.scores[
+                overlaps(found.boxes, boxes_of(view.objects, label)).max(1, initial=0) >= 0.5
+            ]
             for label, found in detections.items()
         ]
         return {"image": view.name, "scores": np.concatenate(scores)}

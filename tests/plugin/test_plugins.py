@@ -20,7 +20,13 @@ SETTINGS = [
 @pytest.fixture
 def run(tiny, tmp_path):
     def call(*more, plugin=STRANGER, workers=1):
-        return mkframe.run(tiny, settings=[*SETTINGS, *more], plugins=[plugin], out=tmp_path / "run", workers=workers)
+        return mkframe.run(
+            tiny,
+            settings=[*SETTINGS, *more],
+            plugins=[plugin],
+            out=tmp_path / "run",
+            workers=workers,
+        )
 
     return call
 
@@ -46,7 +52,9 @@ def test_an_edited_plugin_is_computed_again_and_the_others_are_not(run, tmp_path
 
 
 def test_a_pairing_that_cannot_work_is_refused_before_any_work(run):
-    with pytest.raises(mkframe.MkframeError, match="chi2 cannot compare the negative values of colours"):
+    with pytest.raises(
+        mkframe.MkframeError, match="chi2 cannot compare the negative values of colours"
+    ):
         run("stages.0.kernel=chi2")
 
 
@@ -65,7 +73,9 @@ def test_two_claims_to_a_name_are_an_error_that_names_both(tmp_path):
 
 
 def test_a_misspelt_hook_is_an_error(tmp_path):
-    (tmp_path / "a.py").write_text(STRANGER.read_text().replace("mkframe_kernels", "mkframe_kernel"))
+    (tmp_path / "a.py").write_text(
+        STRANGER.read_text().replace("mkframe_kernels", "mkframe_kernel")
+    )
     with pytest.raises(mkframe.MkframeError, match="unknown hook 'mkframe_kernel'"):
         Registry([tmp_path / "a.py"])
 

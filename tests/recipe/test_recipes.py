@@ -37,7 +37,10 @@ def test_settings_reach_into_lists_and_components(load):
         "stages.0.kernel=intersection", "stages.*.cost=1e-2", "channels-=ssim", "channels-=[phog180]",
         "channels+={use: ssim, words: 50}", "channels.phow-gray.step=8", "pyramid=2",
     )  # fmt: skip
-    assert [(s.kernel.name, s.cost) for s in recipe.stages] == [("intersection", 0.01), ("rbf-chi2", 0.01)]
+    assert [(s.kernel.name, s.cost) for s in recipe.stages] == [
+        ("intersection", 0.01),
+        ("rbf-chi2", 0.01),
+    ]
     assert [c.name for c in recipe.channels][3:] == ["phog360", "ssim"]
     assert (recipe.channels[1].step, recipe.channels[4].words, recipe.pyramid) == (8, 50, (2,))
     assert len(load("stages=1").stages) == 1
@@ -55,7 +58,7 @@ def test_class_names_stay_text(load):
 def test_exact_switches_the_approximations_off(load):
     recipe = load("exact=true")
     stage, ssim = recipe.steps[1], recipe.used_channels["ssim"]
-    assert not any([stage.knots, stage.round_histograms, stage.candidates_per_object, ssim.thin])
+    assert not any([stage.narrow, stage.round_histograms, stage.errors_per_object, ssim.thin])
     assert recipe.used_channels["phow-color"].dimensions is None
 
 
@@ -88,7 +91,10 @@ def test_a_mistake_is_named_with_its_remedy(load, setting, message):
         ("- a list", "must be a map"),
         ("[" * 5000, "nested"),
         ("#" * 200_000, "larger"),
-        ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "expands"),
+        (
+            "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
+            "expands",
+        ),
         ("extends: demo\nseed: !!python/object/apply:os.getpid []", "seed: Input should be"),
     ],
     ids=lambda value: value[:12],

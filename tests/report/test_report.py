@@ -14,7 +14,11 @@ NAMES = {"ball": "=<b>b/../$ä_1$</b>", "star": "<script>document.title='ran'</s
 @pytest.fixture(scope="module")
 def ablation(own_folders, tiny, tmp_path_factory, write_voc):
     folder = tmp_path_factory.mktemp("awkward")
-    recipe = {"extends": str(tiny), "classes": list(NAMES.values()), "published": {"paper": {NAMES["ball"]: 12.3}}}
+    recipe = {
+        "extends": str(tiny),
+        "classes": list(NAMES.values()),
+        "published": {"paper": {NAMES["ball"]: 12.3}},
+    }
     data = write_voc(folder / "data", NAMES, train=30, test=12)
     return mkframe.ablate(recipe, "stages=2,1", data=data, out=folder / "out", workers=1)
 
@@ -26,9 +30,16 @@ def browser():
         pytest.skip("chromium and chromedriver are not on the PATH")
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
-    for flag in ("headless", "disable-gpu", "disable-background-networking", "disable-component-update"):
+    for flag in (
+        "headless",
+        "disable-gpu",
+        "disable-background-networking",
+        "disable-component-update",
+    ):
         options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1")
+    options.add_argument(
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
+    )
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
@@ -43,14 +54,25 @@ def opened(browser, folder, tmp_path):
     assert min(widths) > 0
     assert browser.get_log("browser") == []
     assert browser.title != "ran"
-    assert {heading.text for heading in browser.find_elements(By.CSS_SELECTOR, "section h2")} == set(NAMES.values())
+    assert {
+        heading.text for heading in browser.find_elements(By.CSS_SELECTOR, "section h2")
+    } == set(NAMES.values())
     return browser.find_element(By.TAG_NAME, "body").text
 
 
 def test_a_runs_report_opens_offline_with_every_part(ablation, browser, tmp_path):
     run = ablation.runs["stages=2"]
     text = opened(browser, run.folder, tmp_path)
-    for part in ("stage 1: chi2", "12.3", "Recall along", "Kernel weights", "phog360 4×4", "core-seconds", "Best hits", "Worst false alarms"):
+    for part in (
+        "stage 1: chi2",
+        "12.3",
+        "Recall along",
+        "Kernel weights",
+        "phog360 4×4",
+        "core-seconds",
+        "Best hits",
+        "Worst false alarms",
+    ):
         assert part in text
     assert f"{100 * run.map:.1f}" in browser.find_element(By.CSS_SELECTOR, "tr.mean").text
 

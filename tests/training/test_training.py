@@ -20,16 +20,22 @@ def picture(*objects):
 
 def test_positives_are_scaled_and_flipped_and_neither_truncated_nor_difficult():
     box = (0, 20, 100, 60)
-    image = picture(Object("a", box), Object("a", box, difficult=True), Object("a", box, truncated=True))
+    image = picture(
+        Object("a", box), Object("a", box, difficult=True), Object("a", box, truncated=True)
+    )
     regions = positives([image], ["a"], Training(truncated=False), 100)["a"]
-    assert [(r.picture.flipped, r.box) for r in regions] == [(False, (0, 10, 50, 30)), (True, (450, 10, 500, 30))]
+    assert [(r.picture.flipped, r.box) for r in regions] == [
+        (False, (0, 10, 50, 30)),
+        (True, (450, 10, 500, 30)),
+    ]
     assert len(positives([image], ["a"], Training(flip=False), 100)["a"]) == 2
 
 
 def test_hard_negatives_avoid_objects_and_each_other():
     starts = np.array([0, 6, 7, 8, 30, 50, 70])  # overlaps with the object: 1, 0.25, 0.18, ...
     candidates = ScoredBoxes([(x, 0, x + 10, 10) for x in starts], -starts)
-    assert NegativeRule().hardest(candidates, np.array([[0.0, 0, 10, 10]])).boxes[:, 0].tolist() == [7, 30, 50]
+    errors = NegativeRule().errors(candidates, np.array([[0.0, 0, 10, 10]]))
+    assert NegativeRule().hardest(errors).boxes[:, 0].tolist() == [7, 30, 50]
 
 
 def test_subsets_have_like_shares_of_every_class(rng):
@@ -55,7 +61,9 @@ def test_the_working_set_is_bounded_and_keeps_its_positives(tiny, tmp_path, monk
         return fit(self, regions, previous)
 
     monkeypatch.setattr(Svm, "fit", watched)
-    mkframe.run(tiny, settings=["training.working_set=33", "training.visits=2"], out=tmp_path, workers=1)
+    mkframe.run(
+        tiny, settings=["training.working_set=33", "training.visits=2"], out=tmp_path, workers=1
+    )
     sizes, kept_positives = zip(*seen, strict=True)
     assert len(seen) == 2 * 2 * 5  # classes, stages, rounds
     assert 22 < max(sizes) <= 33

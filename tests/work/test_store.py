@@ -52,4 +52,7 @@ def test_a_digest_follows_imported_code_but_not_comments(tmp_path, monkeypatch):
 
     first = digest_with("helper.py", "x = 1")
     assert digest_with("helper.py", "x = 1  # why") == digest_with("other.py", "y = 1") == first
-    assert digest_with("_helper.pyx", "cdef int x") not in (first, digest_with("helper.py", "x = 2"))
+    assert digest_with("_helper.pyx", "cdef int x") not in (
+        first,
+        digest_with("helper.py", "x = 2"),
+    )

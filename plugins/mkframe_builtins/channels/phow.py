@@ -24,7 +24,9 @@ class PhowGray(DescriptorChannel):
 
     step: PositiveInt = 5
     """The spacing of the grid, in pixels."""
-    sizes: tuple[Annotated[int, Field(ge=1, le=sift.MAX_CELL)], ...] = Field((5, 7, 9, 12), min_length=1)
+    sizes: tuple[Annotated[int, Field(ge=1, le=sift.MAX_CELL)], ...] = Field(
+        (5, 7, 9, 12), min_length=1
+    )
     """The sides of a descriptor's cells, in pixels. Its radius is twice that."""
     contrast: NonNegativeFloat = 0.005
     """A descriptor with a smaller mean gradient is set to zero."""

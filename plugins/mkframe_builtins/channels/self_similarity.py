@@ -29,7 +29,7 @@ class SelfSimilarity(DescriptorChannel):
     name = "ssim"
     exact_options: ClassVar = DescriptorChannel.exact_options | {"thin": False}
 
-    radius: int = Field(default=40, ge=20, le=100)
+    radius: int = Field(default=40, ge=30, le=100)
     """How far, in pixels, the surroundings reach."""
     noise_variance: PositiveFloat = 2700.0
     """The sum of squared differences that counts as noise, for RGB in 0-255."""
@@ -78,5 +78,7 @@ def least_differences(image: Pixels, grid: Grid, offsets: Ints, bins: Ints) -> F
     x, y = x + np.append(0, offsets[:, 0])[:, None], y + np.append(0, offsets[:, 1])[:, None]
     starts = (((y + before) * PATCH + x % PATCH) * 3 + colour) * columns + (x + before) // PATCH
     least = np.full((int(bins.max()) + 1, grid.rows, grid.columns), np.inf, np.float32)
-    _loops.least_differences(planes, starts.astype(np.int32), bins.astype(np.int32), dealt[0].size, least)
+    _loops.least_differences(
+        planes, starts.astype(np.int32), bins.astype(np.int32), dealt[0].size, least
+    )
     return least.reshape(len(least), -1)

@@ -49,7 +49,9 @@ def describe(plane: Floats, cell: int, points: Floats, out: Floats) -> Floats:
     wanted = np.zeros(height + 4 * cell, np.uint8)
     wanted[np.flatnonzero(np.bincount(pixels[:, 1]))[:, None] + offsets] = 1
     cells = np.empty((np.count_nonzero(wanted), width + 4 * cell, 8), np.float32)
-    _loops.filter_orientations(np.pad(floats(plane), 1, "reflect", reflect_type="odd"), cell, wanted, cells)
+    _loops.filter_orientations(
+        np.pad(floats(plane), 1, "reflect", reflect_type="odd"), cell, wanted, cells
+    )
     contrast = np.empty(len(points), np.float32)
     rows = wanted.cumsum(dtype=np.int32) - 1
     _loops.gather(cells, rows, np.ascontiguousarray(pixels), offsets, CELL_WEIGHTS, out, contrast)

@@ -23,22 +23,26 @@ from mkframe.api import (
     View,
     floats,
     learn_weights,
+    ranking,
 )
 
 _BOXES_AT_ONCE = 1024
+_DROPPED = -1000.0
 
 
 class Svm(Classifier):
     """An SVM on the mean of the blocks' kernels."""
 
     name = "svm"
-    exact_options: ClassVar = Classifier.exact_options | {"knots": None}
+    exact_options: ClassVar = Classifier.exact_options | {"knots": 32, "narrow": False}
 
     kernel: Kernel = "chi2"  # type: ignore[assignment]
     cost: PositiveFloat = 10.0
     """The SVM's C."""
-    knots: int | None = Field(default=6, ge=2, le=256)
+    knots: int | None = Field(default=6, ge=2, le=256, multiple_of=2)
     """The number of pieces in a ψ table. Without it, support vectors are kept and summed."""
+    narrow: bool = True
+    """On the way to `keep` boxes, drop the weakest after each block, the heaviest block first."""
 
     def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
         # Under its proper norm a kernel's diagonal is 1. Under another, this keeps C's meaning.
@@ -53,32 +57,47 @@ class Svm(Classifier):
         del grams
         support = np.flatnonzero(machine.coefficients)
         terms = []
-        for index in np.flatnonzero(machine.weights).tolist():
+        for index in ranking(machine.weights)[: np.count_nonzero(machine.weights)].tolist():
             vectors = regions.blocks[index][support]
             coefficients = floats(machine.weights[index] * machine.coefficients[support])
-            term: State = {"block": index}
+            term: State = {"block": index, "share": machine.weights[index] / machine.weights.sum()}
             if self.kernel.additive and self.knots:
-                term["table"] = PsiTable.fit(self.kernel.g, vectors.values(), coefficients, self.knots)
+                term["table"] = PsiTable.fit(
+                    self.kernel.g, vectors.values(), coefficients, self.knots
+                )
             else:
-                term |= {"vectors": vectors.tiled(), "coefficients": coefficients, "scale": scales[index]}
+                term |= {
+                    "vectors": vectors.tiled(),
+                    "coefficients": coefficients,
+                    "scale": scales[index],
+                }
             terms.append(term)
         state = {"weights": machine.weights, "bias": machine.bias, "terms": terms}
         return Fit(state, np.abs(machine.coefficients))
 
     def score(self, view: View, boxes: Floats, state: State) -> Floats:
-        blocks, norm = self.blocks, self.kernel.norm
         scores = np.full(len(boxes), state["bias"], np.float32)
+        alive, weight_left = np.arange(len(boxes)), 1.0
         for term in state["terms"]:
-            block = blocks[term["block"]]
-            if "table" in term:
-                scores += term["table"].score(view, boxes, block, norm)
-                continue
-            for start in range(0, len(boxes), _BOXES_AT_ONCE):
-                some = slice(start, start + _BOXES_AT_ONCE)
-                (histograms,) = view.pool(boxes[some], [block], norm)
-                similarities = self.kernel.matrix(histograms, term["vectors"], term["scale"])
-                scores[some] += similarities @ term["coefficients"]
+            scores[alive] += self._term(view, boxes[alive], term)
+            weight_left -= term["share"]
+            if self.narrow and self.keep and len(alive) > self.keep:
+                count = round(self.keep * (len(boxes) / self.keep) ** max(weight_left, 0))
+                ranked = alive[ranking(scores[alive])]
+                scores[ranked[count:]] += _DROPPED
+                alive = np.sort(ranked[:count])
         return scores
+
+    def _term(self, view: View, boxes: Floats, term: State) -> Floats:
+        block, norm = self.blocks[term["block"]], self.kernel.norm
+        if "table" in term:
+            return term["table"].score(view, boxes, block, norm)
+        parts = []
+        for start in range(0, len(boxes), _BOXES_AT_ONCE):
+            (histograms,) = view.pool(boxes[start : start + _BOXES_AT_ONCE], [block], norm)
+            similarities = self.kernel.matrix(histograms, term["vectors"], term["scale"])
+            parts.append(similarities @ term["coefficients"])
+        return np.concatenate(parts)
 
 
 class MklSvm(Svm):
@@ -92,7 +111,9 @@ class MklSvm(Svm):
     """The most steps in the search for the weights."""
 
     def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
-        return learn_weights(problem, self.penalty, self.steps, previous["weights"] if previous else None)
+        return learn_weights(
+            problem, self.penalty, self.steps, previous["weights"] if previous else None
+        )
 
     def tables(self, state: State) -> Tables:
         shares = state["weights"] / max(state["weights"].sum(), 1e-30)

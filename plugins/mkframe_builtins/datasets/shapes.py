@@ -92,7 +92,9 @@ def draw_scene(rng: np.random.Generator) -> tuple[Pixels, list[Object]]:
     image = cv2.resize(coarse, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     colours = [look.colour for look in LOOKS.values()]
     for _ in range(12):  # clutter wears the objects' colours and textures, on other outlines
-        scrap = Look(rng.uniform(-1, 1, (5, 2)), colours[rng.integers(5)], TEXTURES[rng.integers(4)])
+        scrap = Look(
+            rng.uniform(-1, 1, (5, 2)), colours[rng.integers(5)], TEXTURES[rng.integers(4)]
+        )
         _paint(image, scrap, _placed(scrap.outline, rng.uniform(10, 28), rng), rng)
 
     labels = [str(label) for label in rng.choice(list(LOOKS), rng.integers(1, 3))]

@@ -35,8 +35,12 @@ class Voc(DataSet):
         else:
             raise MkframeError("The data set voc needs a `path`, or a `year` and a `split`.")
         if folder is None:
-            raise MkframeError(f"{self.path} holds no VOC{self.year or ''} data: no folder Annotations.")
-        annotations = {p.stem: p for p in _files(folder, "Annotations") if p.suffix.lower() == ".xml"}
+            raise MkframeError(
+                f"{self.path} holds no VOC{self.year or ''} data: no folder Annotations."
+            )
+        annotations = {
+            p.stem: p for p in _files(folder, "Annotations") if p.suffix.lower() == ".xml"
+        }
         images: dict[str, Path] = {}
         for path in filter(is_image_name, _files(folder, "JPEGImages")):
             images.setdefault(path.stem, path)  # a .jpg comes before a mask's .png
@@ -47,7 +51,9 @@ class Voc(DataSet):
         elif split == WHOLE:
             names = sorted(annotations.keys() | images.keys())
         else:
-            raise MkframeError(f"{folder} has no split '{split}'. {suggest(split, [*listings, WHOLE])}")
+            raise MkframeError(
+                f"{folder} has no split '{split}'. {suggest(split, [*listings, WHOLE])}"
+            )
         records = tuple(
             Record(name, images.get(name), *read_annotation(annotations[name]))
             if name in annotations
@@ -65,7 +71,9 @@ class Voc(DataSet):
         places = [*self.path.glob(years), *self.path.glob(f"VOCdevkit/{years}")]
         found = [place for place in (self.path, *sorted(places)) if _is_voc(place)]
         if len(found) > 1 and found[0] != self.path:
-            raise MkframeError(f"{self.path} holds several data sets. Name one: {some(map(str, found))}.")
+            raise MkframeError(
+                f"{self.path} holds several data sets. Name one: {some(map(str, found))}."
+            )
         return found[0] if found else None
 
 
@@ -80,7 +88,11 @@ def _files(folder: Path, name: str) -> list[Path]:
 def _listings(folder: Path) -> dict[str, Path]:
     """The splits' files. Lists such as `car_train.txt` belong to the classification task."""
     found = {p.stem: p for p in _files(folder, "ImageSets/Main") if p.suffix.lower() == ".txt"}
-    return {name: path for name, path in found.items() if name.rpartition("_")[2] not in found.keys() - {name}}
+    return {
+        name: path
+        for name, path in found.items()
+        if name.rpartition("_")[2] not in found.keys() - {name}
+    }
 
 
 def _names(listing: Path, known: set[str]) -> list[str]:

@@ -20,7 +20,9 @@ ARCHIVES = {
 
 def data_folder() -> Path:
     """The folder that holds `VOCdevkit`."""
-    return Path(os.environ.get("MKFRAME_DATA") or platformdirs.user_data_dir("mkframe")).expanduser()
+    return Path(
+        os.environ.get("MKFRAME_DATA") or platformdirs.user_data_dir("mkframe")
+    ).expanduser()
 
 
 def ensure_split(year: int, split: str) -> Path:

@@ -26,7 +26,9 @@ def read_annotation(path: Path) -> tuple[tuple[Object, ...], tuple[int, int] | N
             raise ValueError(f"it begins with <{root.tag}>, not with <annotation>")
         objects = tuple(_object(node, n) for n, node in enumerate(root.findall("object"), 1))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise MkframeError(f"{path} is not a VOC annotation: {error}. Mend or remove it.") from error
+        raise MkframeError(
+            f"{path} is not a VOC annotation: {error}. Mend or remove it."
+        ) from error
     return objects, _size(root.find("size"))
 
 

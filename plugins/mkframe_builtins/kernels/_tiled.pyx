@@ -1,11 +1,11 @@
-from libc.stdint cimport int8_t, int32_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 import numpy as np
 
 cdef enum:
     TILE = 64
     CHUNK = 96  # bins of a tile that are expanded at once, and stay in the first cache
-    QUERIES = 256  # queries that share one expansion
+    QUERIES = 512  # queries that share one expansion
 
 ctypedef fused code_t:
     int8_t
@@ -52,60 +52,76 @@ cdef inline void add_minima(
 
 
 cdef inline void expand(
-    const code_t* codes, const float* scales, float factor, Py_ssize_t bins, bint reciprocal,
-    float* tile, float* masses,
+    const uint32_t* starts, const uint8_t* lanes, const code_t* codes, const float* scales,
+    const int32_t* bins, Py_ssize_t count, bint reciprocal, float* tile,
 ) noexcept nogil:
-    cdef float[TILE] sums, factors
-    cdef Py_ssize_t _bin, lane
-    cdef float value, least = NEARLY_ZERO
-    for lane in range(TILE):
-        sums[lane], factors[lane] = 0, scales[lane] * factor
-    for _bin in range(bins):
-        for lane in range(TILE):
-            value = codes[lane]
-            value = value * value * factors[lane]
-            sums[lane] += value
+    """Write some bins of one tile in full: as values, or as their reciprocals."""
+    cdef Py_ssize_t b, i, lane
+    cdef float value, least = NEARLY_ZERO, empty = 1 / least if reciprocal else 0
+    for i in range(count * TILE):
+        tile[i] = empty
+    for b in range(count):
+        for i in range(starts[bins[b]], starts[bins[b] + 1]):
+            lane = lanes[i] & (TILE - 1)
+            value = <float>codes[i] * codes[i] * scales[lane]
             tile[lane] = 1 / (value + least) if reciprocal else value
-        codes += TILE
         tile += TILE
-    for lane in range(TILE):
-        masses[lane] += sums[lane] / factor
+
+
+cdef inline Py_ssize_t list_used(
+    const float* queries, Py_ssize_t count, Py_ssize_t bins, int32_t* used
+) noexcept nogil:
+    """List the bins that any of the queries fills."""
+    cdef Py_ssize_t q, b, found = 0
+    for b in range(bins):
+        used[b] = 0
+    for q in range(count):
+        for b in range(bins):
+            used[b] |= queries[q * bins + b] > 0
+    for b in range(bins):
+        q, used[found] = used[b], b
+        found += q
+    return found
 
 
 cdef inline Py_ssize_t list_filled(
-    const float* query, Py_ssize_t bins, float factor, bint reciprocal, int32_t* rows, float* values
+    const float* query, const int32_t* bins, Py_ssize_t count, float factor, bint reciprocal,
+    int32_t* rows, float* values,
 ) noexcept nogil:
-    """List a query's filled bins, padded with empty ones to a multiple of four."""
-    cdef Py_ssize_t b, count = 0
+    """List those of some bins that a query fills, padded with empty ones to a multiple of four."""
+    cdef Py_ssize_t b, found = 0
     cdef float least = NEARLY_ZERO
-    for b in range(bins):
-        rows[count], values[count] = b * TILE, query[b]
-        count += query[b] > 0
-    while count % 4:
-        rows[count], values[count] = 0, 0
-        count += 1
     for b in range(count):
+        rows[found], values[found] = b * TILE, query[bins[b]]
+        found += query[bins[b]] > 0
+    while found % 4:
+        rows[found], values[found] = 0, 0
+        found += 1
+    for b in range(found):
         values[b] = 1 / (values[b] * factor + least) if reciprocal else values[b] * factor
-    return count
+    return found
 
 
 def add_up(
     bint harmonic,
     const float[:, ::1] queries,
-    const code_t[:, :, ::1] codes,
-    const float[:, ::1] scales,
+    const uint32_t[::1] tile_starts,
+    const uint8_t[::1] lanes,
+    const code_t[::1] codes,
+    const float[::1] scales,
     float unit,
     bint lower_half,
     float[:, ::1] out,
-    float[:, ::1] masses,
 ):
-    cdef Py_ssize_t bins = queries.shape[1], chunks = (bins + CHUNK - 1) // CHUNK
-    cdef Py_ssize_t group, first, count, t, chunk, width, q, lane, start, place
+    """`scales` is padded to whole tiles, and already divided by `unit`."""
+    cdef Py_ssize_t bins = queries.shape[1], most_chunks = (bins + CHUNK - 1) // CHUNK
+    cdef Py_ssize_t group, first, count, t, chunk, chunks, width, q, lane, start, place, needed
     cdef Py_ssize_t most = min(QUERIES, queries.shape[0])
-    cdef int32_t[::1] rows = np.empty(most * chunks * CHUNK + 4, np.int32)
+    cdef int32_t[::1] used = np.empty(bins + 1, np.int32)
+    cdef int32_t[::1] rows = np.empty(most * most_chunks * CHUNK + 4, np.int32)
     cdef float[::1] values = np.empty(rows.shape[0], np.float32)
-    cdef Py_ssize_t[::1] starts = np.zeros(most * chunks + 1, np.intp)
-    cdef float[::1] room = np.empty((CHUNK + QUERIES + 1) * TILE, np.float32)
+    cdef Py_ssize_t[::1] starts = np.zeros(most * most_chunks + 1, np.intp)
+    cdef float[::1] room = np.empty((CHUNK + most + 1) * TILE, np.float32)
     cdef float* tile = &room[0] + (64 - <size_t>&room[0] % 64) // 4  # on a cache line
     cdef float* totals = tile + CHUNK * TILE
     cdef float factor = 2 * unit if harmonic else unit
@@ -113,25 +129,25 @@ def add_up(
         for group in range((queries.shape[0] + QUERIES - 1) // QUERIES):
             first = group * QUERIES
             count = min(QUERIES, queries.shape[0] - first)
+            needed = list_used(&queries[first, 0], count, bins, &used[0])
+            chunks = (needed + CHUNK - 1) // CHUNK
             for chunk in range(chunks):
-                width = min(CHUNK, bins - chunk * CHUNK)
+                width = min(CHUNK, needed - chunk * CHUNK)
                 for q in range(count):
                     start = starts[chunk * count + q]
                     starts[chunk * count + q + 1] = start + list_filled(
-                        &queries[first + q, chunk * CHUNK], width, 1 / unit, harmonic,
+                        &queries[first + q, 0], &used[chunk * CHUNK], width, 1 / unit, harmonic,
                         &rows[start], &values[start],
                     )
-            for t in range(codes.shape[0]):
+            for t in range(scales.shape[0] // TILE):
                 if lower_half and t * TILE >= first + count:
                     break
                 for place in range(count * TILE):
                     totals[place] = 0
-                for lane in range(TILE):
-                    masses[t, lane] = 0
                 for chunk in range(chunks):
                     expand(
-                        &codes[t, chunk * CHUNK, 0], &scales[t, 0], 1 / unit,
-                        min(CHUNK, bins - chunk * CHUNK), harmonic, tile, &masses[t, 0],
+                        &tile_starts[t * bins], &lanes[0], &codes[0], &scales[t * TILE],
+                        &used[chunk * CHUNK], min(CHUNK, needed - chunk * CHUNK), harmonic, tile,
                     )
                     for q in range(max(0, t * TILE - first) if lower_half else 0, count):
                         start = starts[chunk * count + q]

@@ -31,8 +31,7 @@ class RbfChi2(Exponential):
 
     def add_up(self, queries: Floats, references: Tiles, out: Floats, lower_half: bool) -> None:
         # χ² = |x|₁ + |y|₁ − 2 Σ 2xy / (x + y), in which empty bins can be skipped.
-        out[:] = 0
-        masses = harmonic_means(queries, references, out, lower_half)
+        harmonic_means(queries, references, out, lower_half)
         out *= -2
-        out += masses
+        out += references.masses
         out += queries.sum(axis=1, keepdims=True)

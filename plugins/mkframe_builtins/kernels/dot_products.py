@@ -60,8 +60,6 @@ class Rbf(Exponential):
 
 def _pieces(references: Tiles, lower_half: bool) -> Iterator[tuple[slice, slice, Floats]]:
     """The references as (bins, some) columns, with the rows and columns of the sums they give."""
-    for tile in range(0, len(references.scales), _TILES_AT_ONCE):
-        start = tile * TILE
-        columns = np.concatenate(references.columns(slice(tile, tile + _TILES_AT_ONCE)), axis=1)
-        columns = columns[:, : references.count - start]
+    for tile in range(0, len(references.counts), _TILES_AT_ONCE):
+        start, columns = tile * TILE, references.columns(tile, tile + _TILES_AT_ONCE)
         yield slice(start * lower_half, None), slice(start, start + columns.shape[1]), columns

@@ -44,13 +44,17 @@ class JumpingWindow(Proposer):
     """One channel, whose words have a scale."""
     merge_overlap: Overlap = 0.75
     """A word's boxes that overlap more than this can join one mode."""
-    votes: PositiveInt = 40_000
+    votes: PositiveInt = 25_000
     """About how many modes an image's words vote for, in each class. Weak modes are thinned."""
 
     def fit(self, training: TrainingSet) -> State:
-        seen: dict[str, list[Floats]] = {label: [np.empty((0, 6), "f")] for label in training.classes}
+        seen: dict[str, list[Floats]] = {
+            label: [np.empty((0, 6), "f")] for label in training.classes
+        }
         counts, images = np.zeros(1), 0
-        for image in training.map_images(functools.partial(self._observe, training.classes), flipped=True):
+        for image in training.map_images(
+            functools.partial(self._observe, training.classes), flipped=True
+        ):
             counts, images = counts + image["counts"], images + 1
             for label, sightings in image["sightings"].items():
                 seen[label].append(sightings)
@@ -61,7 +65,10 @@ class JumpingWindow(Proposer):
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
         words, size = view.words(self.channels[0]), np.tile(floats(view.size), 2)
         # In fractions of the image, a jump is: place + mode × reach.
-        places, reaches = np.tile(words.points, 2) / size, _scales(view, self.channels[0])[:, None] / size
+        places, reaches = (
+            np.tile(words.points, 2) / size,
+            _scales(view, self.channels[0])[:, None] / size,
+        )
         table = state["intervals"]
         if table.shape != (STEPS + 1, STEPS + 1):
             raise ValueError("its table of intervals is damaged")
@@ -70,7 +77,11 @@ class JumpingWindow(Proposer):
         for label in classes:
             starts, modes = state["modes"][label]["starts"], state["modes"][label]["modes"]
             counts = np.diff(starts.astype(np.int64), prepend=0, append=len(modes))
-            if len(starts) != words.vocabulary_size + 1 or counts.min() < 0 or modes.shape[1:] != (5,):
+            if (
+                len(starts) != words.vocabulary_size + 1
+                or counts.min() < 0
+                or modes.shape[1:] != (5,)
+            ):
                 raise ValueError(f"its modes for '{label}' do not fit the vocabulary")
             sums = np.empty((min(counts[1:][words.words].sum(), slots.size) + 1, 5), np.float32)
             filled = _loops.vote(words.words, places, reaches, starts, modes, table, slots, sums)
@@ -104,7 +115,9 @@ class JumpingWindow(Proposer):
         sightings = sightings[np.argsort(sightings[:, 0], kind="stable")]
         words, counts = np.unique(sightings[:, 0].astype(np.intp), return_counts=True)
         modes, owners = [np.empty((0, 5))], [np.empty(0, np.intp)]
-        for word, rows in zip(words, np.split(sightings[:, 1:], counts.cumsum()[:-1]), strict=False):
+        for word, rows in zip(
+            words, np.split(sightings[:, 1:], counts.cumsum()[:-1]), strict=False
+        ):
             merged = merge_boxes(rows[:BOXES_PER_WORD], self.merge_overlap)
             # The word's discriminability, shared among its modes by their support.
             merged[:, 4] *= rows[:, 4].sum() / merged[:, 4].sum() / frequency[word]
@@ -135,5 +148,7 @@ def merge_boxes(weighted: Floats, overlap: float) -> Floats:
 def _scales(view: View, channel: str) -> Floats:
     scales = view.words(channel).scales
     if scales is None or not scales.all():
-        raise ValueError(f"the words of {channel} have no scale: give it a channel of detected points")
+        raise ValueError(
+            f"the words of {channel} have no scale: give it a channel of detected points"
+        )
     return scales

@@ -66,7 +66,9 @@ class SlidingWindow(Proposer):
         state: State = {}
         for label in classes:
             boxes = np.concatenate([boxes_of(objects, label) for objects in training.objects])
-            state[label] = {"shapes": cluster_shapes(self.constrained(boxes[:, 2:] - boxes[:, :2]), self.shapes)}
+            state[label] = {
+                "shapes": cluster_shapes(self.constrained(boxes[:, 2:] - boxes[:, :2]), self.shapes)
+            }
         found = training.map_images(functools.partial(self._positives, classes), flipped=True)
         regions = _gathered(found, classes, MOST_POSITIVES)
         positives = {label: sum(len(rows[0]) for rows in regions[label]) for label in classes}
@@ -74,9 +76,14 @@ class SlidingWindow(Proposer):
             mine = functools.partial(self._negatives, state)
             first = number * self.mined_images
             images = [(first + i) % len(training.sizes) for i in range(self.mined_images)]
-            mined = _gathered(training.map_images(mine, images=sorted(set(images))), classes, np.inf)
+            mined = _gathered(
+                training.map_images(mine, images=sorted(set(images))), classes, np.inf
+            )
             regions = {label: regions[label] + mined[label] for label in classes}
-            items = [[positives[x], list(map(Packed.join, zip(*regions[x], strict=True)))] for x in classes]
+            items = [
+                [positives[x], list(map(Packed.join, zip(*regions[x], strict=True)))]
+                for x in classes
+            ]
             fitted = training.map(self._solve, items)
             state = {x: state[x] | svm for x, svm in zip(classes, fitted, strict=True)}
         return state
@@ -98,7 +105,10 @@ class SlidingWindow(Proposer):
             scores = random_for(view.size, boxes_of(view.objects).tolist()).random(len(windows))
         shapes = np.linspace(0, len(state["shapes"]), self.size_groups + 1).round().astype(int)
         limits = windows.bounds[shapes, 2]
-        ranked = [start + ranking(scores[start:end])[:keep] for start, end in zip(limits, limits[1:], strict=False)]
+        ranked = [
+            start + ranking(scores[start:end])[:keep]
+            for start, end in zip(limits, limits[1:], strict=False)
+        ]
         turn = np.concatenate([np.arange(len(group)) for group in ranked])
         chosen = np.concatenate(ranked)[np.argsort(turn, kind="stable")[:keep]]
         return ScoredBoxes(windows.boxes(chosen), scores[chosen])
@@ -112,10 +122,11 @@ class SlidingWindow(Proposer):
         return {label: self._pooled(view, label, boxes_of(counted, label)) for label in present}
 
     def _negatives(self, state: State, view: View) -> State:
-        return {
-            label: self._pooled(view, label, self.negatives.hardest(found, boxes_of(view.objects, label)).boxes)
-            for label, found in self.propose(view, list(state), _MINED_CANDIDATES, state).items()
-        }
+        pooled = {}
+        for label, found in self.propose(view, list(state), _MINED_CANDIDATES, state).items():
+            errors = self.negatives.errors(found, boxes_of(view.objects, label))
+            pooled[label] = self._pooled(view, label, self.negatives.hardest(errors).boxes)
+        return pooled
 
     def _solve(self, regions: tuple[int, list[Packed]]) -> State:
         positives, blocks = regions
@@ -139,7 +150,9 @@ class FixedAspectWindow(SlidingWindow):
         return np.sqrt(sizes.prod(axis=1, keepdims=True)) * [stretch, 1 / stretch]
 
 
-def _gathered(images: Iterable[State], classes: Sequence[str], most: float) -> dict[str, list[list[Packed]]]:
+def _gathered(
+    images: Iterable[State], classes: Sequence[str], most: float
+) -> dict[str, list[list[Packed]]]:
     """For each class, each image's blocks, until there are `most` regions."""
     regions: dict[str, list[list[Packed]]] = {label: [] for label in classes}
     counts = dict.fromkeys(classes, 0)

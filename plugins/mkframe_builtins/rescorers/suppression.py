@@ -17,4 +17,6 @@ class Suppression(Rescorer):
     """The most detections of one class in an image."""
 
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
-        return {label: found.suppressed(self.overlap, self.keep) for label, found in detections.items()}
+        return {
+            label: found.suppressed(self.overlap, self.keep) for label, found in detections.items()
+        }

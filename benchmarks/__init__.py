@@ -1,0 +1,1 @@
+"""Times mkframe beside its peers. `python -m benchmarks --help` says how."""

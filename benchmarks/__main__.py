@@ -1,0 +1,57 @@
+"""Times each row beside its peer, in one run, and prints the ratio and the share of the limit."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # before NumPy loads
+
+from benchmarks import commands, loops, training
+from benchmarks.bench import Bench
+from mkframe.cli.printing import print_table
+from mkframe.report.tables import Table
+from mkframe.work.workers import one_thread
+
+ROWS = {
+    "detection": loops.detection,
+    "sift": loops.dense_sift,
+    "gram": loops.chi2_gram,
+    "mkl": loops.mkl,
+    "proposals": loops.proposals,
+    "sliding": loops.sliding_window,
+    "evaluate": commands.evaluate,
+    "start": commands.start_up,
+    "detect": commands.detect,
+    "workers": training.two_workers,
+    "rerun": training.rescorer_changed,
+}
+LONG_ROWS = {"full": training.from_empty_cache}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"some of: {' '.join(ROWS | LONG_ROWS)}")
+    parser.add_argument(
+        "--run", type=Path, default=Path("runs/voc2008"),
+        help="the folder of a finished `mkframe run voc2008`; without one, the row `full` makes it",
+    )  # fmt: skip
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - (ROWS | LONG_ROWS).keys():
+        parser.error(f"there is no row {', '.join(unknown)}")
+    names = arguments.rows or list(ROWS)
+    if not (arguments.run / "model").is_dir():
+        names = list(dict.fromkeys(["full", *names]))
+    bench, results = Bench(arguments.run), []
+    with one_thread():
+        for name in names:
+            for result in (ROWS | LONG_ROWS)[name](bench):
+                print(" | ".join(result.cells()), file=sys.stderr)
+                results.append(result)
+    header = ["work", "mkframe", "peer", "ratio", "share of the limit", "target", "met"]
+    print_table(Table("Benchmarks", header, [result.cells() for result in results], len(header)))
+    sys.exit(any(result.met is False for result in results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The rows that train."""
+
+import os
+import random
+import tempfile
+from pathlib import Path
+
+from benchmarks.bench import MKFRAME, at_most, megabytes, usage, versus
+from mkframe.work.store import Store
+
+
+def from_empty_cache(bench):
+    """It leaves its run and its cache, for the other rows."""
+    cache = _cache(bench)
+    Store(cache).clear()
+    spent = usage([*MKFRAME, "run", "voc2008", "--out", bench.run], _with_cache(cache), True)
+    yield at_most("voc2008 from an empty cache", spent.wall, 3600, lambda x: f"{x / 60:.1f} min")
+    yield at_most("Its memory", spent.memory, 12e9, megabytes)
+    yield at_most(
+        "Its cache", sum(path.stat().st_size for path in cache.rglob("*")), 5e9, megabytes
+    )
+
+
+def rescorer_changed(bench):
+    cache = _cache(bench) if _cache(bench).is_dir() else Store.default().folder
+    setting = f"rescorers.0.overlap={random.uniform(0.25, 0.35)}"  # never one that is stored
+    with tempfile.TemporaryDirectory() as out:
+        spent = usage(
+            [*MKFRAME, "run", "voc2008", "--set", setting, "--out", out], _with_cache(cache)
+        )
+    yield at_most("voc2008 again, with another rescorer option", spent.wall, 60)
+
+
+def two_workers(bench):
+    """On 320 training and 80 test images of VOC2007, for four classes."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, source = Path(name), bench.records[0].path.parents[1]
+        (folder / "ImageSets/Main").mkdir(parents=True)
+        for part in ("Annotations", "JPEGImages"):
+            (folder / part).symlink_to(source / part)
+        for split, records in (("trainval", bench.records[:320]), ("test", bench.records[320:400])):
+            (folder / f"ImageSets/Main/{split}.txt").write_text("\n".join(r.id for r in records))
+        line = [*MKFRAME, "run", "voc2007", "--data", folder, "--out", folder / "run"]
+        line += ["--set", "classes=[car, chair, dog, person]"]
+        one, two = (
+            usage([*line, "--workers", n], _with_cache(folder / f"cache{n}")).wall for n in (1, 2)
+        )
+    yield versus("Two workers, training", two, "one worker", one, 1.8)
+
+
+def _cache(bench):
+    return bench.run.with_name(f"{bench.run.name}-cache")
+
+
+def _with_cache(folder):
+    return os.environ | {"MKFRAME_CACHE": str(folder)}
