@@ -19,7 +19,7 @@ else:
     # Sums may be reordered so that they vectorise. Infinities and NaNs keep their meaning.
     OPTIMISE = ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math"]
     OPTIMISE += ["-fno-signed-zeros", "-fassociative-math"]
-    if sys.platform == "linux":
+    if sys.platform == "linux" and "clang" not in os.environ.get("CC", ""):
         # These two GCC passes move the tiled loops' sums out of the registers.
         OPTIMISE += ["-fno-loop-unroll-and-jam", "-fno-tree-loop-distribute-patterns"]
     X86_SETS = {

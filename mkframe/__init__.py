@@ -7,9 +7,9 @@ from mkframe.errors import MkframeError
 
 if TYPE_CHECKING:
     from mkframe.detection.model import Detection, Model, load
-    from mkframe.evaluation.evaluate import evaluate
-    from mkframe.experiment.ablate import Ablation, ablate
-    from mkframe.experiment.run import Run, run
+    from mkframe.commands.evaluate import evaluate
+    from mkframe.commands.ablate import Ablation, ablate
+    from mkframe.commands.run import Run, run
     from mkframe.plugin.registry import list_plugins
 
 __all__ = [
@@ -30,11 +30,11 @@ _HOMES = {
     "Detection": "detection.model",
     "Model": "detection.model",
     "load": "detection.model",
-    "evaluate": "evaluation.evaluate",
-    "Ablation": "experiment.ablate",
-    "ablate": "experiment.ablate",
-    "Run": "experiment.run",
-    "run": "experiment.run",
+    "evaluate": "commands.evaluate",
+    "Ablation": "commands.ablate",
+    "ablate": "commands.ablate",
+    "Run": "commands.run",
+    "run": "commands.run",
     "list_plugins": "plugin.registry",
 }
 

@@ -13,8 +13,8 @@ from rich.text import Text
 from mkframe.report import tables
 
 if TYPE_CHECKING:
-    from mkframe.experiment.ablate import Ablation
-    from mkframe.experiment.run import Run
+    from mkframe.commands.ablate import Ablation
+    from mkframe.commands.run import Run
 
 
 def print_table(table: tables.Table) -> None:

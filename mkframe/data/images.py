@@ -43,9 +43,14 @@ def working_size(size: tuple[int, int], long_side: int) -> tuple[int, int]:
 
 
 def image_size(path: Path, content: bytes | None = None) -> tuple[tuple[int, int], bool]:
-    """The displayed (width, height), and whether EXIF swapped them. Nothing is decoded."""
+    """The displayed (width, height), and whether EXIF swapped them.
+
+    Given the file's `content`, it also makes sure that the image can be decoded.
+    """
     with _opened(path, content) as image:
         swapped = _orientation(image) >= 5
+        if content is not None and image.format not in ("JPEG", "MPO", "PNG"):
+            image.load()  # those three are used as far as they go
         return ((image.height, image.width) if swapped else image.size), swapped
 
 

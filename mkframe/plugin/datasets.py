@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from pathlib import Path
 
+from pydantic import field_validator
+
 from mkframe.data.annotations import Split
 from mkframe.plugin.component import Component
 
@@ -19,6 +21,11 @@ class DataSet(Component):
     """Where the data is."""
     split: str | None = None
     """The part of it to read."""
+
+    @field_validator("path")
+    @classmethod
+    def _from_anywhere(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().absolute()
 
     @abstractmethod
     def splits(self) -> list[str]:

@@ -8,6 +8,7 @@ import json
 import logging
 import os
 import shutil
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -68,8 +69,16 @@ class Entry:
         self.write(tree)
         return tree
 
-    def __reduce__(self) -> tuple[type["Entry"], tuple[Path]]:
-        return Entry, (self.path,)
+    def __reduce__(self) -> tuple[Callable[[Path], "Entry"], tuple[Path]]:
+        return _received, (self.path,)
+
+
+_IN_USE: weakref.WeakValueDictionary[Path, Entry] = weakref.WeakValueDictionary()
+
+
+def _received(path: Path) -> Entry:
+    """An entry as a worker gets it: still loaded, if its last task had the same one."""
+    return _IN_USE.setdefault(path, Entry(path))
 
 
 @dataclass(frozen=True)

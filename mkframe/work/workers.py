@@ -32,6 +32,8 @@ _WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
+_LAST_TASK: list[Task[Any]] = []
+"""A worker holds on to it, so that the states that it loaded serve the next task too."""
 
 
 def batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
@@ -142,6 +144,7 @@ def _start_worker() -> None:
 
 
 def _run_with_account(task: Task[T]) -> tuple[T, dict[str, float]]:
+    _LAST_TASK[:] = [task]
     with new_account() as account:
         result = task()
     return result, dict(account.seconds)
