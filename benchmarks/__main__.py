@@ -7,7 +7,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # before NumPy loads
 
-from benchmarks import commands, loops, training
+from benchmarks import approximations, commands, loops, training
 from benchmarks.bench import Bench
 from mkframe.cli.printing import print_table
 from mkframe.report.tables import Table
@@ -26,7 +26,11 @@ ROWS = {
     "workers": training.two_workers,
     "rerun": training.rescorer_changed,
 }
-LONG_ROWS = {"full": training.from_empty_cache}
+LONG_ROWS = {
+    "full": training.from_empty_cache,
+    "shortcuts": approximations.shortcuts,
+    "features": approximations.features,
+}
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """What the rows share: real inputs, clocks, and the form of a result."""
 
 import functools
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ import mkframe
 from mkframe.api import View, boxes_of
 from mkframe.data.images import read_image
 from mkframe.detection.cascade import folds_of
+from mkframe.work.store import Store
 from mkframe_builtins.datasets import Voc
 
 MKFRAME = [sys.executable, "-m", "mkframe"]
@@ -105,9 +107,26 @@ def least_wall(line, repeats=5) -> float:
     return min(usage(line).wall for _ in range(repeats))
 
 
+def with_cache(folder):
+    return os.environ | {"MKFRAME_CACHE": str(folder)}
+
+
 @dataclass
 class Bench:
     run: Path
+
+    @property
+    def own_cache(self):
+        return self.run.resolve().with_name(f"{self.run.name}-cache")
+
+    @property
+    def cache(self):
+        """The cache that the run filled: the row `full`'s, or else the user's."""
+        return self.own_cache if self.own_cache.is_dir() else Store.default().folder
+
+    @property
+    def environment(self):
+        return with_cache(self.cache)
 
     @functools.cached_property
     def model(self):

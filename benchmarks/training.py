@@ -1,19 +1,18 @@
 """The rows that train."""
 
-import os
 import random
 import tempfile
 from pathlib import Path
 
-from benchmarks.bench import MKFRAME, at_most, megabytes, usage, versus
+from benchmarks.bench import MKFRAME, at_most, megabytes, usage, versus, with_cache
 from mkframe.work.store import Store
 
 
 def from_empty_cache(bench):
     """It leaves its run and its cache, for the other rows."""
-    cache = _cache(bench)
+    cache = bench.own_cache
     Store(cache).clear()
-    spent = usage([*MKFRAME, "run", "voc2008", "--out", bench.run], _with_cache(cache), True)
+    spent = usage([*MKFRAME, "run", "voc2008", "--out", bench.run], with_cache(cache), True)
     yield at_most("voc2008 from an empty cache", spent.wall, 3600, lambda x: f"{x / 60:.1f} min")
     yield at_most("Its memory", spent.memory, 12e9, megabytes)
     yield at_most(
@@ -22,11 +21,10 @@ def from_empty_cache(bench):
 
 
 def rescorer_changed(bench):
-    cache = _cache(bench) if _cache(bench).is_dir() else Store.default().folder
     setting = f"rescorers.0.overlap={random.uniform(0.25, 0.35)}"  # never one that is stored
     with tempfile.TemporaryDirectory() as out:
         spent = usage(
-            [*MKFRAME, "run", "voc2008", "--set", setting, "--out", out], _with_cache(cache)
+            [*MKFRAME, "run", "voc2008", "--set", setting, "--out", out], bench.environment
         )
     yield at_most("voc2008 again, with another rescorer option", spent.wall, 60)
 
@@ -43,14 +41,6 @@ def two_workers(bench):
         line = [*MKFRAME, "run", "voc2007", "--data", folder, "--out", folder / "run"]
         line += ["--set", "classes=[car, chair, dog, person]"]
         one, two = (
-            usage([*line, "--workers", n], _with_cache(folder / f"cache{n}")).wall for n in (1, 2)
+            usage([*line, "--workers", n], with_cache(folder / f"cache{n}")).wall for n in (1, 2)
         )
     yield versus("Two workers, training", two, "one worker", one, 1.8)
-
-
-def _cache(bench):
-    return bench.run.with_name(f"{bench.run.name}-cache")
-
-
-def _with_cache(folder):
-    return os.environ | {"MKFRAME_CACHE": str(folder)}

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from mkframe.errors import MkframeError
 
 if TYPE_CHECKING:
-    from mkframe.detection.model import Detection, Model, load
-    from mkframe.commands.evaluate import evaluate
     from mkframe.commands.ablate import Ablation, ablate
+    from mkframe.commands.evaluate import evaluate
     from mkframe.commands.run import Run, run
+    from mkframe.detection.model import Detection, Model, load
     from mkframe.plugin.registry import list_plugins
 
 __all__ = [

@@ -11,6 +11,6 @@ evaluation = COCOeval(truth, truth.loadRes(sys.argv[2]), "bbox")
 evaluation.params.iouThrs = np.array([0.5])
 evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, 1e10]], ["all"]
 evaluation.params.maxDets = [100]
-commands.evaluate()
+evaluation.evaluate()
 evaluation.accumulate()
 print(evaluation.eval["precision"].mean())

@@ -1,5 +1,6 @@
 """The commands. Each imports its work when it is called, so that `--help` is instant."""
 
+import gc
 import json
 import logging
 import os
@@ -159,6 +160,7 @@ class _CurrentStderr(logging.Handler):
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tasks are the unit of parallel work
+    gc.set_threshold(100_000)  # imports and annotations make many objects, and few cycles
     log = logging.getLogger("mkframe")
     log.setLevel(logging.INFO)
     log.addHandler(_CurrentStderr())

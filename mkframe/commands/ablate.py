@@ -10,10 +10,10 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
+from mkframe.commands.run import Run, checked_recipe, output_folder, write_run, write_text
 from mkframe.errors import MkframeError
 from mkframe.experiment.comparison import Row, Variant, as_csv, compare
 from mkframe.experiment.outcome import carry_out
-from mkframe.commands.run import Run, checked_recipe, output_folder, write_run, write_text
 from mkframe.plugin.registry import PluginFiles, Registry
 from mkframe.recipe.schema import RecipeLike
 from mkframe.report.pages import ablation_page

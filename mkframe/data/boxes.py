@@ -42,7 +42,7 @@ class ScoredBoxes:
         return self[ranking(self.scores)[:count]]
 
     def suppressed(self, overlap: float, keep: int) -> "ScoredBoxes":
-        """Greedy non-maximum suppression: the best boxes that overlap each other at most so much."""
+        """Greedy non-maximum suppression: the best boxes that overlap at most so much."""
         ranked = self.best()
         kept = np.empty(min(keep, len(self)), np.intp)
         return ranked[kept[: _loops.suppress(ranked.boxes, overlap, kept)]]

@@ -72,11 +72,11 @@ def read_image(
 @contextmanager
 def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            with Image.open(path if content is None else io.BytesIO(content)) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    raise Image.DecompressionBombError
-                yield image
+        file = path if content is None else io.BytesIO(content)
+        with warnings.catch_warnings(action="ignore"), Image.open(file) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
     except Image.DecompressionBombError as error:
         raise ImageError(f"{path} has over {MAX_PIXELS:,} pixels. Scale it down.") from error
     except FileNotFoundError as error:

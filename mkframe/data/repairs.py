@@ -1,6 +1,7 @@
 """Mends what any format's annotations get wrong, and says what it mended."""
 
 import dataclasses
+import functools
 import logging
 import unicodedata
 from collections import Counter, defaultdict
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 MAX_UNREADABLE_SHARE = 0.2
 
 
+@functools.lru_cache(4096)
 def class_key(label: str) -> str:
     """What stays the same when a class name is typed in another case or with other spaces."""
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())

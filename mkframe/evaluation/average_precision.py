@@ -12,6 +12,7 @@ from mkframe.evaluation.matching import Found, Matches, match, truths
 
 def curve(matches: Matches, repeats: Ints | None = None) -> tuple[Floats, Floats]:
     """Recall and precision at each hit, if image i stood in the split `repeats[i]` times."""
+    weights: Ints
     if repeats is None:
         weights, objects = np.ones(len(matches.hit), np.intp), matches.objects
     else:

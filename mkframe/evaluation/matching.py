@@ -68,7 +68,7 @@ def truths(records: Sequence[Record], classes: Iterable[str]) -> dict[str, Truth
 
 @dataclass(frozen=True)
 class Matches:
-    """Detections from the best down, without those on a difficult object, which count neither way."""
+    """Detections from the best down, but for those on a difficult object, which do not count."""
 
     found: Found
     hit: Mask

@@ -5,11 +5,9 @@ import numpy as np
 
 cdef enum:
     MAX_LEVEL = 16
-    MAX_KNOTS = 256
     LANES = 32  # independent sums, enough to hide the latency of an addition
 
 max_level = MAX_LEVEL
-max_knots = MAX_KNOTS
 
 ctypedef fused count_t:
     uint16_t
@@ -86,7 +84,7 @@ cdef inline void count_cells(
 ) noexcept nogil:
     """Writes 16 zeros past the last bin. Integer output is amplified, and capped."""
     cdef Py_ssize_t[MAX_LEVEL + 1] xs, ys
-    cdef Py_ssize_t i, j, b, pitch = layout.pitch
+    cdef Py_ssize_t i, j, b, left, right, pitch = layout.pitch
     cdef int level = layout.level
     cdef const count_t* top
     cdef const count_t* bottom
@@ -98,8 +96,9 @@ cdef inline void count_cells(
         top = sums + ys[j] * (layout.columns + 1)
         bottom = sums + ys[j + 1] * (layout.columns + 1)
         for i in range(level):
+            left, right = xs[i], xs[i + 1]
             for b in range(pitch):
-                count = bottom[xs[i + 1] + b] - bottom[xs[i] + b] - top[xs[i + 1] + b] + top[xs[i] + b]
+                count = bottom[right + b] - bottom[left + b] - top[right + b] + top[left + b]
                 if value_t is float:
                     out[b] = <int32_t>count
                 else:
@@ -109,13 +108,15 @@ cdef inline void count_cells(
         out[b] = 0
 
 
-cdef inline uint16_t mass_of(const uint16_t* sums, const Layout* layout, const float* box) noexcept nogil:
+cdef inline uint16_t mass_of(
+    const uint16_t* sums, const Layout* layout, const float* box
+) noexcept nogil:
     """The number of words in a box, from the bin after the last."""
     cdef Py_ssize_t[2] xs, ys
-    cdef int i
+    cdef int i, level = layout.level
     for i in range(2):
-        xs[i] = <Py_ssize_t>snapped(edge(box[0], box[2], i * layout.level, layout.level, layout.columns))
-        ys[i] = <Py_ssize_t>snapped(edge(box[1], box[3], i * layout.level, layout.level, layout.rows))
+        xs[i] = <Py_ssize_t>snapped(edge(box[0], box[2], i * level, level, layout.columns))
+        ys[i] = <Py_ssize_t>snapped(edge(box[1], box[3], i * level, level, layout.rows))
         xs[i] *= layout.pitch
         ys[i] *= layout.pitch * (layout.columns + 1)
     sums += layout.depth
@@ -164,7 +165,7 @@ cdef inline float histogram(
 ) noexcept nogil:
     """Pool one box into `out`, and return what normalising divides it by."""
     cdef float[LANES] partial
-    cdef Py_ssize_t group, lane
+    cdef Py_ssize_t _group, lane
     cdef float total = 0
     if sum_t is double:
         weigh_cells(sums, layout, box, out, corners)
@@ -174,7 +175,7 @@ cdef inline float histogram(
         return 1 / layout.unit
     for lane in range(LANES):
         partial[lane] = 0
-    for group in range((layout.bins + LANES - 1) // LANES):
+    for _group in range((layout.bins + LANES - 1) // LANES):
         if layout.norm == 1:
             for lane in range(LANES):
                 partial[lane] += fabsf(out[lane])
@@ -226,8 +227,9 @@ cdef class Scratch:
 
     def __init__(self, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t pitch, tuple block):
         depth, level, norm, unit = block
-        self.layout = Layout(rows - 1, columns - 1, pitch, depth, level**2 * depth, level, norm, unit)
-        self.room = np.zeros(self.layout.bins + 3 * LANES, np.float32)
+        bins = level**2 * depth
+        self.layout = Layout(rows - 1, columns - 1, pitch, depth, bins, level, norm, unit)
+        self.room = np.zeros(bins + 3 * LANES, np.float32)
         self.values = &self.room[0] + (64 - <size_t>&self.room[0] % 64) // 4  # on a cache line
         self.corners = np.empty((level + 1) ** 2 * depth)
 
@@ -259,7 +261,7 @@ def sum_hinges(
     """With 16-bit slopes, a box's counts are amplified until their sum nears `full_scale`."""
     cdef Scratch scratch = Scratch(sums.shape[0], sums.shape[1], sums.shape[2], block)
     cdef value_t* values = <value_t*>scratch.values
-    cdef value_t[MAX_KNOTS] scaled
+    cdef value_t[::1] scaled = np.empty(knots.shape[0], np.asarray(slopes).dtype)
     cdef Py_ssize_t i, k
     cdef float norm = 1
     cdef int16_t gain
@@ -281,5 +283,5 @@ def sum_hinges(
                 else:
                     scaled[k] = <int16_t>min(knots[k] * norm + <float>0.5, <float>INT16_MAX)
             scores[i] = hinges(
-                values, slopes.shape[1], scaled, &slopes[0, 0], &units[0], knots.shape[0]
+                values, slopes.shape[1], &scaled[0], &slopes[0, 0], &units[0], knots.shape[0]
             ) / norm

@@ -3,7 +3,6 @@
 A cell's histogram is four reads for each bin, whatever the cell's area.
 """
 
-import functools
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -11,8 +10,8 @@ import numpy as np
 
 from mkframe.arrays import Array, Floats, Ints, aligned_zeros, floats
 from mkframe.compiled import load_loops
+from mkframe.features.hinges import Hinges
 from mkframe.features.maps import DenseMap, Grid, Words
-from mkframe.work.statefile import storable
 
 _loops = load_loops(__name__)
 
@@ -20,7 +19,6 @@ Norm: TypeAlias = Literal["none", "l1", "l2"]
 _NORM_ORDERS = {"none": 0, "l1": 1, "l2": 2}
 
 MAX_LEVEL: int = _loops.max_level
-MAX_KNOTS: int = _loops.max_knots
 POINT_STRIDE = 5
 """Scattered points are pooled as if they lay at the centres of cells of this many pixels."""
 
@@ -54,46 +52,6 @@ def cell_edges(intervals: Floats, level: int, stride: float, size: int, whole: b
     in_cells = floats(intervals).reshape(len(intervals), 2) / np.float32(stride)
     _loops.fill_edges(in_cells, size, whole, edges)
     return edges
-
-
-@storable
-@dataclass(frozen=True)
-class Hinges:
-    """A piecewise-linear function of a histogram h: Σ_k Σ_b slopes[k, b] · min(h_b, knots[k])."""
-
-    knots: Floats
-    """An even number of them, rising. The last is the largest value that a bin is expected to have."""
-    slopes: Floats
-
-    def __post_init__(self) -> None:
-        count = len(self.knots)
-        if count % 2 or not 0 < count == len(self.slopes) <= MAX_KNOTS or not self.knots.min() > 0:
-            raise ValueError(f"hinges need an even number of positive knots, up to {MAX_KNOTS}")
-
-    @functools.cached_property
-    def in_floats(self) -> tuple[Floats, Array, Floats, float]:
-        return self._for_loop(self.slopes, np.ones(len(self.knots)), 0)
-
-    @functools.cached_property
-    def in_16_bits(self) -> tuple[Floats, Array, Floats, float]:
-        """For l1-normalised counts, where vectors hold twice as many bins.
-
-        A histogram sums to `full_scale` at most, and the slopes are rounded so that their products
-        with it cannot overflow 32 bits.
-        """
-        full_scale = min(2**15 / min(float(self.knots[-1]), 1), 2**20)
-        largest = min(2**15, 2**31 / max(full_scale, 2**16)) - 1
-        units = np.abs(self.slopes).max(axis=1, initial=1e-30) / largest
-        return self._for_loop(
-            np.rint(self.slopes / units[:, None]).astype(np.int16), units, full_scale
-        )
-
-    def _for_loop(
-        self, slopes: Array, units: Floats, full_scale: float
-    ) -> tuple[Floats, Array, Floats, float]:
-        padded = aligned_zeros((len(slopes), -(-slopes.shape[1] // 16) * 16), slopes.dtype)
-        padded[:, : slopes.shape[1]] = slopes
-        return self.knots, padded, floats(units), full_scale
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.arrays import Floats, floats
-from mkframe.features.pooling import Block, Hinges, Norm
+from mkframe.arrays import Floats, Ints, floats
+from mkframe.features.hinges import Hinges
+from mkframe.features.pooling import Block, Norm
 from mkframe.features.view import View
 from mkframe.work.statefile import storable
 
@@ -63,7 +64,7 @@ class PsiTable:
         return integral.sum_hinges(boxes, block.level, norm, self.hinges) + self.offset
 
 
-def _levels(values: Floats) -> tuple[Floats, Floats]:
+def _levels(values: Floats) -> tuple[Floats, Ints]:
     """0, then levels in geometric steps (of both signs, if need be); and each value's nearest."""
     sizes = np.log(np.abs(values))
     top = float(sizes.max(initial=-np.inf)) if len(values) else 0.0

@@ -18,7 +18,7 @@ TOLERANCE = 1e-3
 
 @dataclass(frozen=True)
 class Machine:
-    """The score of a region x is Σ_i coefficients[i] Σ_k weights[k] K_k(x, x_i) + bias (Eq. 2, 3)."""
+    """A region x scores Σ_i coefficients[i] Σ_k weights[k] K_k(x, x_i) + bias (Eq. 2, 3)."""
 
     weights: Floats
     """(kernels,) the d of the paper."""

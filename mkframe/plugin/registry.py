@@ -111,7 +111,7 @@ def _components(plugin: object) -> list[type[Component]]:
     manager.add_hookspecs(hookspecs)
     manager.register(plugin)
     manager.check_pending()
-    components = []
+    components: list[type[Component]] = []
     for kind in hookspecs.KINDS:
         for returned in getattr(manager.hook, f"mkframe_{kind.kind}s")():
             for component in returned:

@@ -40,9 +40,8 @@ def _find(name: str, folder: Path, children: tuple[Path, ...]) -> Path:
     places = [folder / name, folder / f"{name}.yaml", installed.get(name.removesuffix(".yaml"))]
     found = [place.resolve() for place in places if place is not None and place.is_file()]
     if not found:
-        raise MkframeError(
-            f"'{name}' is neither a file nor an installed recipe. {suggest(Path(name).stem, installed)}"
-        )
+        remedy = suggest(Path(name).stem, installed)
+        raise MkframeError(f"'{name}' is neither a file nor an installed recipe. {remedy}")
     # A user's demo.yaml may extend the installed recipe of the same name.
     return next((place for place in found if place not in children), found[0])
 

@@ -30,7 +30,7 @@ def recognise(path: Path, registry: Registry) -> DataSet:
         raise MkframeError(
             f"{path} can be read as {names}. Name one in a recipe's `data`."
             if found
-            else f"{path} is no data set in a format that a plugin knows. See `mkframe list-plugins`."
+            else f"{path} is no data set that a plugin can read: see `mkframe list-plugins`."
         )
     return found[0]
 

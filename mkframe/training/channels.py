@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mkframe.arrays import Ints
+from mkframe.arrays import Array, Ints
 from mkframe.data.annotations import boxes_of
 from mkframe.data.boxes import contains
 from mkframe.detection.cascade import TrainedChannel
@@ -16,7 +16,7 @@ from mkframe.training.workshop import Workshop
 from mkframe.work.accounting import charged_to
 from mkframe.work.statefile import State
 from mkframe.work.store import Entry, key_of, random_for
-from mkframe.work.workers import batches
+from mkframe.work.workers import Task, batches
 
 _COUNTING_BATCH = 64
 
@@ -46,7 +46,8 @@ def _learn_all(shop: Workshop, channels: list[Channel], pictures: Sequence[Pictu
         for channel, images in zip(channels, sampled, strict=True)
     ]
     with shop.store.scratch(key_of([entry.path.stem for entry in entries])) as scratch:
-        sampling, learning = {}, {}
+        sampling: dict[Entry, Task[list[State]]] = {}
+        learning = {}
         for channel, images, entry in zip(channels, sampled, entries, strict=True):
             if not entry.is_whole():
                 tasks = {
@@ -99,7 +100,7 @@ def _learn_folds(shop: Workshop, channel: TrainedChannel, pictures: Sequence[Pic
 
 def _count_words(batch: Batch, channel: str) -> Ints:
     """(classes + 1, words): the counts in each class's boxes and, last, in the whole images."""
-    total = np.zeros((1, 1), np.int64)
+    total: Array = np.zeros((1, 1), np.int64)
     for view in batch.views():
         words = view.words(channel)
         chosen = [

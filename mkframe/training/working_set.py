@@ -44,7 +44,8 @@ def pool_regions(
     into: dict[str, Entry],
 ) -> None:
     """Pool each image's regions, and store them class by class."""
-    histograms, members = defaultdict(list), defaultdict(list)
+    histograms = defaultdict(list)
+    members: dict[str, list[Region]] = defaultdict(list)
     for view, by_class in zip(batch.views(), chosen, strict=True):
         with charged_to("pooling", view.name):
             for label, regions in by_class.items():

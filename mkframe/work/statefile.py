@@ -114,7 +114,7 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return [_encode(item, arrays) for item in value]
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
-    if _STORABLE.get(type(value).__name__) is type(value):
+    if dataclasses.is_dataclass(value) and type(value) in _STORABLE.values():
         fields = [getattr(value, field.name) for field in dataclasses.fields(value)]
         return {type(value).__name__: _encode(fields, arrays)}
     raise TypeError(

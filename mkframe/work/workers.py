@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -31,6 +32,7 @@ _WORKER_ENVIRONMENT = {
     # Each image needs the same large buffers; glibc would return them to the system every time.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # loky would take a loaded model for a leak
 }
 _LAST_TASK: list[Task[Any]] = []
 """A worker holds on to it, so that the states that it loaded serve the next task too."""
@@ -141,6 +143,15 @@ def one_thread() -> Iterator[None]:
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
     cv2.setNumThreads(1)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot end its workers."""
+    import psutil
+
+    psutil.Process(os.getppid()).wait()
+    os._exit(1)
 
 
 def _run_with_account(task: Task[T]) -> tuple[T, dict[str, float]]:

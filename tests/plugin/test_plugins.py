@@ -12,7 +12,8 @@ SETTINGS = [
     "channels=[colours, phog360]",
     "proposer=squares",
     "proposer.keep=1000",
-    "stages=[{use: mkl-svm, kernel: product, keep: 30}, {use: nms, overlap: 0.7}, {use: svm, kernel: rbf}]",
+    "stages=[{use: mkl-svm, kernel: product, keep: 30}]",
+    "stages+=[{use: nms, overlap: 0.7}, {use: svm, kernel: rbf}]",
     "rescorers=[nms, threshold]",
 ]
 

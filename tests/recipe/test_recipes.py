@@ -34,8 +34,9 @@ def test_a_child_merges_maps_and_replaces_lists(load, tmp_path):
 
 def test_settings_reach_into_lists_and_components(load):
     recipe = load(
-        "stages.0.kernel=intersection", "stages.*.cost=1e-2", "channels-=ssim", "channels-=[phog180]",
-        "channels+={use: ssim, words: 50}", "channels.phow-gray.step=8", "pyramid=2",
+        "stages.0.kernel=intersection", "stages.*.cost=1e-2",
+        "channels-=ssim", "channels-=[phog180]", "channels+={use: ssim, words: 50}",
+        "channels.phow-gray.step=8", "pyramid=2",
     )  # fmt: skip
     assert [(s.kernel.name, s.cost) for s in recipe.stages] == [
         ("intersection", 0.01),

@@ -65,7 +65,8 @@ def filter_orientations(
                 newest[i] = middle[i] + once[i]
             if not wanted[y + cell + 1]:
                 continue
-            middle, oldest = &twice[(y + 2 * ring - cell) % ring, 0], &twice[(y + ring + 1) % ring, 0]
+            middle = &twice[(y + 2 * ring - cell) % ring, 0]
+            oldest = &twice[(y + ring + 1) % ring, 0]
             for i in range(8 * width):
                 inside[i] = newest[i] - 2 * middle[i] + oldest[i]
             for i in range(8 * width, 8 * (width + 3 * cell)):

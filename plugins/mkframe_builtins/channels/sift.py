@@ -35,7 +35,7 @@ def smoothed(plane: Floats, sigma: float) -> Floats:
 
 
 def describe(plane: Floats, cell: int, points: Floats, out: Floats) -> Floats:
-    """Write the descriptors at (n, 2) points into `out`, which is (n, 128), and give their contrast.
+    """Write the descriptors at (n, 2) points into the (n, 128) `out`, and give their contrast.
 
     `plane` holds values from 0 to 1. There is no gradient outside it. The contrast is the mean
     size of the gradient under the window.

@@ -30,7 +30,8 @@ class SparseWords(DescriptorChannel):
 
     def describe(self, image: Pixels) -> Iterator[Descriptors]:
         values = [np.empty((0, sift.LENGTH), np.float32)]
-        points, scales = [np.empty((0, 2))], [np.empty(0)]
+        points: list[Floats] = [np.empty((0, 2))]
+        scales: list[Floats] = [np.empty(0)]
         for level in find_points(sift.gray(image), self.threshold):
             values.append(np.empty((len(level.points), sift.LENGTH), np.float32))
             sift.describe(level.plane, round(MAGNIFICATION * level.sigma), level.points, values[-1])

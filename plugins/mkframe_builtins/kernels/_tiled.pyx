@@ -13,6 +13,12 @@ ctypedef fused code_t:
 
 # Stands for an empty bin where reciprocals are taken. Four such reciprocals multiply to 1e36.
 cdef float NEARLY_ZERO = 1e-9
+nearly_zero = NEARLY_ZERO
+
+# For each 8-bit code: its square, and the reciprocal of that.
+cdef float[2][256] POWERS = [
+    [code**2 for code in range(256)], [1.0 / max(code, 1) ** 2 for code in range(256)]
+]
 
 
 cdef inline void add_harmonic_means(
@@ -57,14 +63,18 @@ cdef inline void expand(
 ) noexcept nogil:
     """Write some bins of one tile in full: as values, or as their reciprocals."""
     cdef Py_ssize_t b, i, lane
-    cdef float value, least = NEARLY_ZERO, empty = 1 / least if reciprocal else 0
-    for i in range(count * TILE):
-        tile[i] = empty
+    cdef float square, least = NEARLY_ZERO, empty = 1 / least if reciprocal else 0
+    cdef const float* powers = POWERS[reciprocal]
     for b in range(count):
+        for lane in range(TILE):
+            tile[lane] = empty
         for i in range(starts[bins[b]], starts[bins[b] + 1]):
             lane = lanes[i] & (TILE - 1)
-            value = <float>codes[i] * codes[i] * scales[lane]
-            tile[lane] = 1 / (value + least) if reciprocal else value
+            if code_t is int8_t:
+                tile[lane] = powers[<uint8_t>codes[i]] * scales[lane]
+            else:
+                square = codes[i] * codes[i]
+                tile[lane] = min(scales[lane] * (1 / square if reciprocal else square), 1 / least)
         tile += TILE
 
 
@@ -113,7 +123,7 @@ def add_up(
     bint lower_half,
     float[:, ::1] out,
 ):
-    """`scales` is padded to whole tiles, and already divided by `unit`."""
+    """`scales` is padded to whole tiles, divided by `unit` and, if `harmonic`, inverted."""
     cdef Py_ssize_t bins = queries.shape[1], most_chunks = (bins + CHUNK - 1) // CHUNK
     cdef Py_ssize_t group, first, count, t, chunk, chunks, width, q, lane, start, place, needed
     cdef Py_ssize_t most = min(QUERIES, queries.shape[0])

@@ -20,6 +20,8 @@ def _add_up(
     unit = max(queries.max(initial=0), references.masses.max(initial=0)) or 1.0
     scales = np.zeros(len(references.counts) * TILE, np.float32)
     scales[: references.count] = references.scales / unit
+    if harmonic:
+        scales = 1 / np.maximum(scales, _loops.nearly_zero)
     filled = references.starts, references.lanes, references.codes
     _loops.add_up(harmonic, queries, *filled, scales, unit, lower_half, out)
 

@@ -114,7 +114,8 @@ class JumpingWindow(Proposer):
         sightings = rng.permutation(sightings)
         sightings = sightings[np.argsort(sightings[:, 0], kind="stable")]
         words, counts = np.unique(sightings[:, 0].astype(np.intp), return_counts=True)
-        modes, owners = [np.empty((0, 5))], [np.empty(0, np.intp)]
+        modes: list[Floats] = [np.empty((0, 5))]
+        owners = [np.empty(0, np.intp)]
         for word, rows in zip(
             words, np.split(sightings[:, 1:], counts.cumsum()[:-1]), strict=False
         ):
@@ -125,7 +126,8 @@ class JumpingWindow(Proposer):
             owners.append(np.full(len(merged), word))
         table, owner = np.concatenate(modes), np.concatenate(owners)
         # A weak mode is kept by chance and made stronger, which leaves the expected votes alone.
-        chance = np.minimum(1, table[:, 4] * self.votes / max(table[:, 4] @ frequency[owner], 1e-9))
+        weight_in_an_image = max(float(table[:, 4] @ frequency[owner]), 1e-9)
+        chance = np.minimum(1, table[:, 4] * self.votes / weight_in_an_image)
         table[:, 4] /= chance
         kept = rng.random(len(table)) < chance
         starts = np.searchsorted(owner[kept], np.arange(len(frequency) + 1))

@@ -1,6 +1,7 @@
 """The fast linear SVM (Sec. 3.1), with windows of several aspect ratios or of one."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
@@ -106,8 +107,7 @@ class SlidingWindow(Proposer):
         shapes = np.linspace(0, len(state["shapes"]), self.size_groups + 1).round().astype(int)
         limits = windows.bounds[shapes, 2]
         ranked = [
-            start + ranking(scores[start:end])[:keep]
-            for start, end in zip(limits, limits[1:], strict=False)
+            start + ranking(scores[start:end])[:keep] for start, end in itertools.pairwise(limits)
         ]
         turn = np.concatenate([np.arange(len(group)) for group in ranked])
         chosen = np.concatenate(ranked)[np.argsort(turn, kind="stable")[:keep]]

@@ -1,0 +1,99 @@
+"""What the approximations cost in AP on VOC2008 val. Both rows are slow."""
+
+import dataclasses
+import functools
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.bench import MKFRAME, Result, usage
+from mkframe.detection.cascade import NOTHING, TrainedClassifier
+from mkframe.evaluation.average_precision import average_precision, curve, score
+from mkframe.evaluation.matching import by_class
+from mkframe.plugin.registry import Registry
+from mkframe.recipe.schema import load_recipe
+from mkframe.recipe.sources import read_split
+from mkframe.training.batch import Picture
+from mkframe.training.train import train_cascade
+from mkframe.work.store import Store
+from mkframe.work.workers import start_workers
+
+ALLOWED = 0.3
+ONE_IN = 20
+UNROUNDED_FEATURES = [
+    *(f"channels.{name}.dimensions=null" for name in ("sparse-words", "phow-gray", "phow-color")),
+    "channels.ssim.thin=false",
+    "stages.*.round_histograms=false",
+]
+
+
+def shortcuts(bench):
+    """One model, with and without narrowing and the floor.
+
+    A class is scored on all images that hold it, and on one in twenty of the others, which
+    count twenty times.
+    """
+    recipe = load_recipe("voc2008", (), Registry())
+    train, test = (
+        read_split(part, need_images=True) for part in (recipe.data.train, recipe.data.test)
+    )
+    with start_workers(None, 64) as workers:
+        shop = train_cascade(recipe, train, Store(bench.cache), workers)
+        groups = shop.batches([Picture(record, recipe.image_size) for record in test.records])
+        tasks = [functools.partial(_with_and_without, batch) for batch in groups]
+        images = [image for part in workers.stream("", tasks) for image in part]
+    classes, means = shop.cascade.classes, []
+    for version in (0, 1):
+        found = by_class([image[version] for image in images], classes)
+        aps = [
+            average_precision(
+                *curve(matches, np.array([_weight(r, label) for r in test.records])), test.metric
+            )
+            for label, matches in score(found, test.records, test.metric).matches.items()
+        ]
+        means.append(100 * np.mean(aps))
+    yield _cost("mAP with narrowing and the floor", *means)
+
+
+def features(bench):
+    """The first stage, trained again on descriptors and histograms that are not approximated."""
+    settings = [
+        word for setting in ["stages=1", *UNROUNDED_FEATURES] for word in ("--set", setting)
+    ]
+    with tempfile.TemporaryDirectory() as out:
+        usage([*MKFRAME, "run", "voc2008", *settings, "--out", out], bench.environment)
+        exact = json.loads(Path(out, "metrics.json").read_text())["map"]
+    fast = json.loads((bench.run / "metrics.json").read_text())["stages"]["stage 1: chi2"]["map"]
+    yield _cost("Stage 1 mAP with approximate features", 100 * fast, 100 * exact)
+
+
+def _cost(work, fast, exact):
+    met = bool(exact - fast <= ALLOWED)
+    return Result(work, f"{fast:.2f}", f"without: {exact:.2f}", target=f"−{ALLOWED}", met=met)
+
+
+def _weight(record, label):
+    if any(item.label == label for item in record.objects):
+        return 1
+    return ONE_IN * ((int(record.digest, 16) + sum(label.encode())) % ONE_IN == 0)
+
+
+def _with_and_without(batch):
+    steps = [
+        dataclasses.replace(
+            step, component=step.component.model_copy(update={"narrow": False}), floors={}
+        )
+        if isinstance(step, TrainedClassifier)
+        else step
+        for step in batch.cascade.steps
+    ]
+    nothing, images = dict.fromkeys(batch.cascade.classes, NOTHING), []
+    for picture, fast in zip(batch.pictures, batch.detections(), strict=True):
+        view = batch.view(picture, labelled=False)
+        exact = {label: NOTHING for label in nothing if _weight(picture.record, label)}
+        for step in steps:
+            exact = step.apply(view, exact)
+        images.append((fast, nothing | exact))
+    return images
