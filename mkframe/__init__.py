@@ -8,9 +8,9 @@ from mkframe.errors import MkframeError
 if TYPE_CHECKING:
     from mkframe.commands.ablate import Ablation, ablate
     from mkframe.commands.evaluate import evaluate
+    from mkframe.commands.list_plugins import list_plugins
     from mkframe.commands.run import Run, run
     from mkframe.detection.model import Detection, Model, load
-    from mkframe.plugin.registry import list_plugins
 
 __all__ = [
     "Ablation",
@@ -35,7 +35,7 @@ _HOMES = {
     "ablate": "commands.ablate",
     "Run": "commands.run",
     "run": "commands.run",
-    "list_plugins": "plugin.registry",
+    "list_plugins": "commands.list_plugins",
 }
 
 

@@ -178,3 +178,5 @@ def main() -> None:
                 "Stopped. Finished training is kept: the same command continues.", file=sys.stderr
             )
         raise
+    finally:
+        gc.freeze()  # spares the search for cycles at exit

@@ -1,10 +1,12 @@
 """Detections on disk: the VOC devkit's files, which count from 1, and our JSON lines."""
 
+import functools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -14,7 +16,10 @@ from mkframe.errors import MkframeError
 from mkframe.evaluation.matching import Found
 from mkframe.work.statefile import replacing
 
+T = TypeVar("T")
+
 _FROM_ONE = np.array([1, 1, 0, 0])
+_MISTAKES = (ValueError, LookupError, TypeError, RecursionError, OverflowError)
 
 
 def write_voc_files(found: Mapping[str, Found], split: Split, folder: Path) -> None:
@@ -43,9 +48,9 @@ def json_line(image: Path, label: str, score: float, box: tuple[float, ...]) -> 
 
 def split_of_files(path: Path) -> str | None:
     """The split that VOC files name, if they all name one."""
-    named = {re.match(r"comp\d+_det_([^_]+)_|", file.name)[1] for file in _voc_files(path)}  # type: ignore[index]
-    name = named.pop() if len(named) == 1 else None
-    return name and unquote(name)
+    matches = [re.match(r"comp\d+_det_([^_]+)_", file.name) for file in _voc_files(path)]
+    named = {unquote(match[1]) for match in matches if match}
+    return named.pop() if len(named) == 1 else None
 
 
 def read_detections(path: Path, split: Split) -> dict[str, Found]:
@@ -78,69 +83,65 @@ def _voc_files(path: Path) -> list[Path]:
 def _image_finder(split: Split) -> Callable[[str], int]:
     places = {record.id: place for place, record in enumerate(split.records)}
 
+    @functools.cache
     def place_of(name: str) -> int:
-        if name not in places:
-            stem = PureWindowsPath(name).stem  # it understands both kinds of slash
-            if stem not in places:
-                raise ValueError(f"the split '{split.name}' has no image '{name}'; see --split")
-            places[name] = places[stem]
-        return places[name]
+        stem = name if name in places else PureWindowsPath(name).stem  # with either kind of slash
+        if stem not in places:
+            raise ValueError(f"the split '{split.name}' has no image '{name}'; see --split")
+        return places[stem]
 
     return place_of
 
 
-def _read_rows(path: Path, parse: Callable[[str], None], form: str) -> None:
+def _parsed(path: Path, parse: Callable[[Sequence[str]], T], form: str) -> T:
+    """Parse all lines at once. Only if that fails are they tried one by one, to name the line."""
     try:
-        lines = path.read_text("utf-8-sig").split("\n")
+        lines = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
     except UnicodeDecodeError as error:
         raise MkframeError(f"{path} is not text in UTF-8. Save it as that.") from error
-    for number, line in enumerate(lines, 1):
-        try:
-            if line and not line.isspace():
-                parse(line)
-        except (ValueError, LookupError, TypeError, RecursionError, OverflowError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise MkframeError(f"{path}, line {number}: {cause}. A line reads: {form}") from error
+    try:
+        return parse(list(filter(None, lines)))
+    except _MISTAKES:
+        for number, line in enumerate(lines, 1):
+            try:
+                parse([line] if line else [])
+            except _MISTAKES as error:
+                cause = f"{error} is missing" if isinstance(error, KeyError) else error
+                raise MkframeError(
+                    f"{path}, line {number}: {cause}. A line reads: {form}"
+                ) from error
+        raise
 
 
-def _row(image: int, score: float, x1: float, y1: float, x2: float, y2: float) -> tuple[float, ...]:
-    if not abs(score + x1 + y1 + x2 + y2) < 1e300:
+def _found(rows: Sequence[Sequence[Any]], place_of: Callable[[str], int]) -> Found:
+    """From rows of an image's name, a score and a box, whose corners may be in any order."""
+    if wrong := set(map(len, rows)) - {6}:
+        raise ValueError(f"it has {wrong.pop()} values, not 6")
+    names, *columns = zip(*rows, strict=True) if rows else [()] * 6
+    numbers = np.array([list(map(float, column)) for column in columns]).T
+    if not np.isfinite(numbers).all():
         raise ValueError("a number is not finite")
-    return image, score, x1, y1, x2, y2
-
-
-def _sorted_corners(rows: list[tuple[float, ...]]) -> Found:
-    found = Found.from_rows(rows)
-    return Found(
-        found.images, found.scores, np.sort(found.boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-    )
+    first, second = numbers[:, 1:3], numbers[:, 3:]
+    boxes = np.hstack([np.minimum(first, second), np.maximum(first, second)])
+    return Found(np.array(list(map(place_of, names)), np.intp), numbers[:, 0], boxes)
 
 
 def _read_voc_file(path: Path, place_of: Callable[[str], int]) -> Found:
-    rows = []
+    def parse(lines: Sequence[str]) -> Found:
+        return _found([line.rsplit(None, 5) for line in lines], place_of)  # a name may hold spaces
 
-    def parse(line: str) -> None:
-        fields = line.strip().rsplit(None, 5)
-        if len(fields) != 6:
-            raise ValueError(f"it has {len(fields)} values, not 6")
-        rows.append(_row(place_of(fields[0]), *map(float, fields[1:])))
-
-    _read_rows(path, parse, "IMAGE SCORE X1 Y1 X2 Y2")
-    found = _sorted_corners(rows)
+    found = _parsed(path, parse, "IMAGE SCORE X1 Y1 X2 Y2")
     return Found(found.images, found.scores, found.boxes - _FROM_ONE)
 
 
 def _read_json_lines(path: Path, place_of: Callable[[str], int]) -> dict[str, Found]:
-    rows = defaultdict(list)
+    def parse(lines: Sequence[str]) -> dict[str, Found]:
+        rows = defaultdict(list)
+        for item in map(json.loads, lines):
+            if not isinstance(item, dict) or not isinstance(item["box"], list):
+                raise ValueError("it is not an object with a list as its box")
+            rows[str(item["label"])].append((str(item["image"]), item["score"], *item["box"]))
+        return {label: _found(table, place_of) for label, table in rows.items()}
 
-    def parse(line: str) -> None:
-        item = json.loads(line)
-        if not isinstance(item, dict) or len(item["box"]) != 4:
-            raise ValueError("it is not an object with a box of four numbers")
-        numbers = map(float, (item["score"], *item["box"]))
-        rows[str(item["label"])].append(_row(place_of(str(item["image"])), *numbers))
-
-    _read_rows(
-        path, parse, '{"image": "a.jpg", "label": "car", "score": 0.9, "box": [x1, y1, x2, y2]}'
-    )
-    return {label: _sorted_corners(table) for label, table in rows.items()}
+    form = '{"image": "a.jpg", "label": "car", "score": 0.9, "box": [x1, y1, x2, y2]}'
+    return _parsed(path, parse, form)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import pluggy
 
@@ -66,43 +66,6 @@ class Registry:
             self.registered += [Registered(component, plugin) for component in _components(load())]
         except Exception as error:  # whatever a stranger's code raises stops only that plugin
             self.broken[plugin] = f"{type(error).__name__}: {error}"
-
-
-def list_plugins(plugins: PluginFiles = ()) -> dict[str, Any]:
-    """Every component with its options, and every broken plugin with the reason, as plain data."""
-    registry = Registry(plugins)
-    components = [
-        _describe(item)
-        for kind in hookspecs.KINDS
-        for item in registry.registered
-        if issubclass(item.component, kind)
-    ]
-    return {"components": components, "broken": registry.broken}
-
-
-def _describe(item: Registered) -> dict[str, Any]:
-    options = {
-        name: {
-            "default": None
-            if field.is_required()
-            else field.get_default(call_default_factory=True),
-            "description": _description(item.component, name),
-        }
-        for name, field in item.component.model_fields.items()
-    }
-    return {
-        "name": item.component.name,
-        "kind": item.component.kind,
-        "plugin": item.plugin,
-        "summary": inspect.cleandoc(item.component.__doc__ or "").partition("\n")[0],
-        "options": options,
-    }
-
-
-def _description(component: type[Component], option: str) -> str:
-    """A subclass that only changes an option's default keeps its parent's words for it."""
-    fields = (getattr(base, "model_fields", {}).get(option) for base in component.__mro__)
-    return next((" ".join(f.description.split()) for f in fields if f and f.description), "")
 
 
 def _components(plugin: object) -> list[type[Component]]:

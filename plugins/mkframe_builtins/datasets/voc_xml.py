@@ -1,6 +1,7 @@
 """One annotation in the XML of PASCAL VOC, whose boxes count from 1 and include their far edge."""
 
 import math
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,11 +14,11 @@ _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True
 
 def read_annotation(path: Path) -> tuple[tuple[Object, ...], tuple[int, int] | None]:
     """The objects, and the (width, height) that the file states."""
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1 if path.stat().st_size > MAX_BYTES else -1)
     try:
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
+        with path.open("rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
+            content = file.read()
         if not content.strip():
             return (), None
         # Expat itself limits the expansion of entities, and ElementTree fetches no external one.
