@@ -18,7 +18,8 @@ from mkframe_builtins.proposers.score_maps import linear_scores
 from mkframe_builtins.proposers.window_shapes import cluster_shapes
 
 PAPER_SECONDS = 67
-MKLPY_LEARNERS = ("CKA", "MEMO")
+MEMO_STEPS = (1, 5)
+"""By default MKLpy's MEMO takes up to 1000 steps, so these understate its time."""
 
 
 def detection(bench):
@@ -100,14 +101,18 @@ def mkl(bench):
             ("labels", 2 * positive[:4000] - 1),
         ):
             np.save(f"{folder}/{name}.npy", array)
-        for learner in MKLPY_LEARNERS:
-            theirs = run_peer("mklpy_learner", folder, learner)
+        for steps in MEMO_STEPS:
+            theirs = run_peer("mklpy_learner", folder, steps)
             ap = average_precision_score(positive[4000:], theirs["scores"])
             used = np.count_nonzero(
                 np.abs(theirs["weights"]) > 1e-4 * np.abs(theirs["weights"]).sum()
             )
             result = versus(
-                f"  against {learner}", ours, f"AP {ap:.3f}; {used} kernels", theirs["seconds"], 2
+                f"  against MEMO, cut to {steps} step(s)",
+                ours,
+                f"AP {ap:.3f}; {used} kernels",
+                theirs["seconds"],
+                2,
             )
             yield result._replace(met=bool(result.met and our_ap >= ap))
 

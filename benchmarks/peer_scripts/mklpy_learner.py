@@ -1,4 +1,4 @@
-"""Core-seconds, validation scores and kernel weights of one MKLpy learner."""
+"""Core-seconds, validation scores and kernel weights of MKLpy's MEMO."""
 
 import json
 import sys
@@ -6,18 +6,18 @@ import time
 
 import numpy as np
 import torch
-from MKLpy import algorithms
+from MKLpy.algorithms import MEMO
 from sklearn.svm import SVC
 
 torch.set_num_threads(1)
-folder, name = sys.argv[1:]
+folder, steps = sys.argv[1:]
 grams, validation, labels = (
     np.load(f"{folder}/{part}.npy") for part in ("grams", "validation", "labels")
 )
 kernels = [torch.from_numpy(gram).double() for gram in grams]
 del grams
 start = time.process_time()
-learner = getattr(algorithms, name)(learner=SVC(C=10, kernel="precomputed"))
+learner = MEMO(max_iter=int(steps), learner=SVC(C=10, kernel="precomputed"))
 learner.fit(kernels, torch.from_numpy(labels))
 elapsed = time.process_time() - start
 weights = np.asarray(learner.solution.weights, float)
