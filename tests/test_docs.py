@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,8 +24,8 @@ def folder(tmp_path_factory, write_voc, scene):
     write_voc(folder / "VOCdevkit/VOC2007", cars, trainval=8, test=3)
     write_voc(folder / "VOCdevkit/VOC2008", cars, train=8, val=3, trainval=8)
     write_voc(folder / "my-data", test=4)
-    (folder / "photos").mkdir()
-    Image.fromarray(scene).save(folder / "photos/a.jpg")
+    photos = shutil.copytree(folder / "my-data/JPEGImages", folder / "photos")
+    Image.fromarray(scene).save(photos / "a.jpg")
     return folder
 
 
