@@ -1,6 +1,7 @@
 """The commands. Each imports its work when it is called, so that `--help` is instant."""
 
 import gc
+import io
 import json
 import logging
 import os
@@ -161,6 +162,8 @@ class _CurrentStderr(logging.Handler):
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tasks are the unit of parallel work
     gc.set_threshold(100_000)  # imports and annotations make many objects, and few cycles
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class may not suit the terminal
     log = logging.getLogger("mkframe")
     log.setLevel(logging.INFO)
     log.addHandler(_CurrentStderr())

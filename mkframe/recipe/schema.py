@@ -162,6 +162,8 @@ def explain(error: ValidationError) -> str:
         message = mistake["msg"].removeprefix("Value error, ").replace("tuple", "list")
         if mistake["type"] == "missing":
             message = "This key is missing."
+        elif mistake["type"] != "value_error" and mistake["input"] is None:
+            message += ", and none is given."
         elif mistake["type"] != "value_error":
             message += f", not {str(mistake['input'])[:60]!r}."
         key = ".".join(map(str, place))

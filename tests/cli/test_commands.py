@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -49,6 +50,13 @@ def test_evaluating_on_training_images_says_so(command, tiny_run, tmp_path, writ
             data / f"JPEGImages/train{number}.png",
         )
     assert "learned from 3 of these images" in command("evaluate", data, tiny_run.folder).stderr
+
+
+def test_a_class_name_prints_on_any_terminal(command, tmp_path, write_voc):
+    data = write_voc(tmp_path / "data", {"ball": "bäll"}, test=6)
+    (tmp_path / "none.jsonl").touch()
+    plain = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert r"b\xe4ll" in command("evaluate", data, tmp_path / "none.jsonl", env=plain).stdout
 
 
 def test_a_bad_image_is_named_and_the_others_go_on(command, tiny_run, tmp_path):

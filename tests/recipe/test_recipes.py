@@ -75,6 +75,7 @@ def test_exact_switches_the_approximations_off(load):
         ("rescorers.0.overlap=2", r"rescorers\.0\.overlap: .*less than or equal to 1"),
         ("stages.5.keep=1", "no single item '5'"),
         ("channels+=ssim", "listed twice"),
+        ("training.memory=", "none is given"),
         ("classes", "KEY=VALUE"),
         ("classes=[a", "not valid YAML"),
     ],
