@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import signal
@@ -31,7 +32,6 @@ def test_a_run_learns_and_leaves_its_results(tiny_run):
         "comp3_det_test_star.txt",
     }
     assert np.bincount(tiny_run.outcome.found["ball"].images).max() <= 10
-    assert not list(Store.default().folder.glob("unfinished/*/round-*"))
 
 
 def test_its_resolved_recipe_runs_again_with_nothing_to_compute(tiny_run, tmp_path):
@@ -49,6 +49,7 @@ def test_changing_a_rescorer_repeats_only_the_rescorer(tiny_run, tiny, tmp_path)
 @pytest.mark.parametrize("workers", [2, ThreadPoolExecutor(3)], ids=["processes", "an executor"])
 def test_results_do_not_depend_on_the_workers(tiny_run, empty_cache, tiny, tmp_path, workers):
     again = mkframe.run(tiny, out=tmp_path, workers=workers)
+    assert not list(Store.default().folder.glob("unfinished/*/round-*"))
     assert detections(again.folder) == detections(tiny_run.folder)
 
 
@@ -59,8 +60,12 @@ def test_an_interrupted_run_continues_where_it_was(
 ):
     arguments = ["run", str(tiny), "--out", str(tmp_path), "--workers", "2"]
     line = [sys.executable, "-m", "mkframe", *arguments]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as first:
-        next(line for line in first.stderr if "Stage 1" in line and "round 3" in line)
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    hear = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        line, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=hear
+    ) as first:
+        next(line for line in first.stderr if "Stage 1" in line and "round 2" in line)
         os.killpg(first.pid, getattr(signal, stop))
         last_words = first.stderr.read()
     assert not (tmp_path / "metrics.json").exists()
@@ -68,7 +73,7 @@ def test_an_interrupted_run_continues_where_it_was(
     assert ("the same command continues" in last_words) == (stop == "SIGINT")
     log = command(*arguments).stderr
     assert "Stage 1 (mkl-svm, chi2), round 3" in log
-    assert "Stage 1 (mkl-svm, chi2), round 2" not in log
+    assert "Stage 1 (mkl-svm, chi2), round 1" not in log
     assert detections(tmp_path) == detections(tiny_run.folder)
 
 
