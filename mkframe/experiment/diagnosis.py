@@ -10,6 +10,7 @@ from mkframe.arrays import Floats
 from mkframe.data.annotations import boxes_of
 from mkframe.data.boxes import ScoredBoxes, areas, overlaps
 from mkframe.detection.cascade import TrainedClassifier, TrainedProposer, TrainedStep
+from mkframe.plugin.negatives import NegativeRule
 from mkframe.training.batch import Batch, Picture, labelled_key, steps_key
 from mkframe.training.workshop import Workshop
 from mkframe.work.fingerprint import source_digest
@@ -17,7 +18,6 @@ from mkframe.work.statefile import State
 from mkframe.work.store import random_for
 
 CANDIDATE_COUNTS = (1, 10, 100, 500, 2000, 5000, 10_000)
-NEGATIVE_OVERLAP = 0.2
 NEGATIVES_PER_IMAGE = 4
 
 
@@ -117,9 +117,9 @@ def _score_regions(batch: Batch) -> State:
     for picture in batch.pictures:
         view = batch.view(picture, labelled=False)
         for label, boxes in _objects(batch, picture).items():
-            found = proposer.propose(view, [label], proposer.component.keep)[label].boxes
-            nearest = overlaps(found, boxes_of(picture.objects, label)).max(axis=1)
-            negatives = random_for(picture.key).permutation(found[nearest < NEGATIVE_OVERLAP])
+            found = proposer.propose(view, [label], proposer.component.keep)[label]
+            errors = NegativeRule().errors(found, boxes_of(picture.objects, label))
+            negatives = random_for(picture.key).permutation(errors.boxes)
             regions = np.concatenate([boxes, negatives[:NEGATIVES_PER_IMAGE]])
             scores = stage.score(view, label, ScoredBoxes(regions, np.zeros(len(regions)))).scores
             positive = np.arange(len(regions)) < len(boxes)
