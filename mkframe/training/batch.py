@@ -43,6 +43,11 @@ class Picture:
         return self.record.digest, self.record.follow_exif, self.long_side, self.flipped
 
     @property
+    def number(self) -> int:
+        """Stands for the image's content in an array of floats."""
+        return int(self.record.digest[:13], 16)
+
+    @property
     def objects(self) -> tuple[Object, ...]:
         objects = self.record.objects or ()
         boxes = rescaled(boxes_of(objects), self.original_size, self.size)

@@ -3,6 +3,7 @@
 The rounds run in step across the classes, so that an image is read once for all of them.
 """
 
+import dataclasses
 import functools
 import logging
 from collections import Counter, defaultdict
@@ -21,8 +22,9 @@ from mkframe.training.mining import Chosen, Miner, Region, positives
 from mkframe.training.subsets import balanced_subsets
 from mkframe.training.working_set import Fitting, pool_regions
 from mkframe.training.workshop import Workshop
-from mkframe.work.store import Entry, Store
-from mkframe.work.workers import batches
+from mkframe.work.statefile import State
+from mkframe.work.store import Entry, Store, key_of
+from mkframe.work.workers import Task, batches
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +46,50 @@ class Bootstrapping:
         final = {label: store.entry(self.key, label) for label in classes}
         with store.scratch(self.key) as scratch:
             floors = store.entry(self.key).read_or(self._floors)
-            if not all(entry.is_whole() for entry in final.values()):
+            if not all(entry.is_whole() for entry in (*final.values(), *self._used.values())):
                 self._rounds(scratch, floors, final)
         return TrainedClassifier(self.classifier, final, floors)
+
+    def refit(
+        self, stage: TrainedClassifier, folds: Sequence[Sequence[Picture]]
+    ) -> list[TrainedClassifier]:
+        """For each fold, the stage fitted again to the last round's regions in the other folds."""
+        key, title = key_of(self.key, len(folds)), f"{self.name}, cross-fitting"
+        states = [
+            {label: self.shop.store.entry(key, number, label) for label in stage.states}
+            for number in range(len(folds))
+        ]
+        with self.shop.store.scratch(key) as scratch:
+            if not all(entry.is_whole() for fold in states for entry in fold.values()):
+                log.info(title)
+                parts = self._pool(self._last_regions(), scratch, title)
+                fittings = {
+                    own[x]: functools.partial(
+                        Fitting(self.classifier, stage.title, x, parts[x], stage.states[x]).without,
+                        [picture.number for picture in fold],
+                    )
+                    for x in self._largest_first
+                    for own, fold in zip(states, folds, strict=True)
+                }
+                self.shop.workers.fill(title, fittings, self.budget.fits_at_once)
+        return [dataclasses.replace(stage, states=own) for own in states]
+
+    @functools.cached_property
+    def _used(self) -> dict[str, Entry]:
+        return {x: self.shop.store.entry(self.key, x, "regions") for x in self.shop.cascade.classes}
+
+    def _last_regions(self) -> Chosen:
+        sides = {(p.number, p.flipped): p for x in self.pictures for p in (x, x.mirror())}
+        used = {label: entry.read() for label, entry in self._used.items()}
+        return {
+            label: [
+                Region(sides[image, flipped], box, positive)
+                for (image, flipped, *box), positive in zip(
+                    regions.places.tolist(), regions.positive.tolist(), strict=True
+                )
+            ]
+            for label, regions in used.items()
+        }
 
     @functools.cached_property
     def _subsets(self) -> list[list[Batch]]:
@@ -79,7 +122,8 @@ class Bootstrapping:
         last = len(self._subsets) * self.training.visits
         folders = [scratch.part(f"round-{number}") for number in range(last + 1)]
         states = [{x: folder.entry("state", x) for x in final} for folder in folders[:-1]] + [final]
-        kept = [{x: folder.entry("kept", x) for x in final} for folder in folders]
+        kept = [{x: folder.entry("kept", x) for x in final} for folder in folders[:-1]]
+        kept.append(self._used)
         done = [
             number
             for number in range(last)
@@ -92,21 +136,18 @@ class Bootstrapping:
             parts = self._pool(
                 self._choose(stage, number, folders[number], title), folders[number], title
             )
-            fittings = {
-                states[number][label]: Fitting(
-                    self.classifier,
-                    stage.title,
-                    label,
-                    [kept[number - 1][label], *parts[label]] if number else parts[label],
-                    stage.states.get(label),
-                    self.budget.working_set - self.budget.room,
-                    kept[number][label],
+            fittings: dict[Entry, Task[State]] = {}
+            for label in self._largest_first:
+                regions = [kept[number - 1][label], *parts[label]] if number else parts[label]
+                fit = Fitting(self.classifier, stage.title, label, regions, stage.states.get(label))
+                state, left = states[number][label], kept[number][label]
+                fittings[state] = (
+                    functools.partial(fit.round, self.budget.working_set - self.budget.room, left)
+                    if number < last
+                    else functools.partial(fit.last_round, left)
                 )
-                for label in self._largest_first
-            }
-            for entry, fitting in fittings.items():
-                if number < last and not fitting.kept.is_whole():
-                    entry.path.unlink(missing_ok=True)
+                if not left.is_whole():  # the fit must run again, to store it
+                    state.path.unlink(missing_ok=True)
             self.shop.workers.fill(f"{title}: fitting", fittings, self.budget.fits_at_once)
             if number:
                 folders[number - 1].clear()

@@ -47,7 +47,7 @@ def train_cascade(recipe: Recipe, split: Split, store: Store, workers: Workers) 
         Cascade(classes, recipe.image_size, {}, ()), store, workers, base_key, recipe.seed
     )
     shop = train_channels(shop, recipe.used_channels, pictures)
-    data_key = key_of(labelled_key(pictures), labelled_key(held_out), classes, recipe.training.flip)
+    data_key = key_of(labelled_key(pictures), classes, recipe.training.flip)
     for step in recipe.steps:
         trained = _train_step(shop, step, recipe, (pictures, held_out), data_key)
         shop = shop.with_cascade(steps=(*shop.cascade.steps, trained))

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from mkframe.arrays import Ints, Mask
+from mkframe.arrays import Floats, Mask
 from mkframe.learning.packing import Packed
-from mkframe.plugin.steps import Classifier, Regions
+from mkframe.plugin.steps import Classifier, Fit, Regions
 from mkframe.training.batch import Batch
 from mkframe.training.mining import Region
 from mkframe.work.accounting import charged_to
 from mkframe.work.statefile import State, storable
-from mkframe.work.store import Entry, key_of
+from mkframe.work.store import Entry
 
 
 @storable
@@ -22,18 +22,18 @@ from mkframe.work.store import Entry, key_of
 class WorkingSet:
     blocks: Sequence[Packed]
     positive: Mask
-    ids: Ints
-    """Tells regions apart, so that one that is mined again is not added twice."""
+    places: Floats
+    """(n, 6): each region's image by its `number`, whether that is mirrored, and the box."""
 
     @classmethod
     def join(cls, parts: Sequence["WorkingSet"]) -> "WorkingSet":
         blocks = [Packed.join(rows) for rows in zip(*(part.blocks for part in parts), strict=True)]
         positive = np.concatenate([part.positive for part in parts])
-        return cls(blocks, positive, np.concatenate([part.ids for part in parts]))
+        return cls(blocks, positive, np.concatenate([part.places for part in parts]))
 
     def __getitem__(self, rows: Any) -> "WorkingSet":
         return WorkingSet(
-            [block[rows] for block in self.blocks], self.positive[rows], self.ids[rows]
+            [block[rows] for block in self.blocks], self.positive[rows], self.places[rows]
         )
 
 
@@ -61,31 +61,50 @@ def pool_regions(
                 Packed.of(np.concatenate(rows), rounded=classifier.round_histograms)
                 for rows in zip(*histograms[label], strict=True)
             ]
-        ids = [int(key_of(region.picture.key, region.box)[:15], 16) for region in regions]
+        places = [(r.picture.number, r.picture.flipped, *r.box) for r in regions]
         positive = np.array([region.positive for region in regions])
-        into[label].write(WorkingSet(blocks, positive, np.array(ids)))
+        into[label].write(WorkingSet(blocks, positive, np.array(places)))
 
 
 @dataclass(frozen=True)
 class Fitting:
-    """One class's fit in one round."""
+    """One class's fit to stored regions."""
 
     classifier: Classifier
     title: str
     label: str
     parts: Sequence[Entry]
-    """What the last round kept, and the new regions."""
     previous: Entry | None
-    keep: int
-    kept: Entry
 
-    def __call__(self) -> State:
+    def round(self, keep: int, kept: Entry) -> State:
+        """Fit, and store the regions that the next round needs most."""
+        regions = self._regions()
+        fit = self._fit(regions)
+        need = np.where(regions.positive, np.inf, fit.support)
+        needed = np.argsort(-need, kind="stable")[: min(keep, np.count_nonzero(need))]
+        kept.write(regions[np.sort(needed)])
+        return fit.state
+
+    def last_round(self, used: Entry) -> State:
+        """Fit, and store where the regions lie."""
+        regions = self._regions()
+        used.write(WorkingSet([], regions.positive, regions.places))
+        return self._fit(regions).state
+
+    def without(self, images: Sequence[int]) -> State:
+        """Fit as if these images were not there. A class that cannot spare them stays as it is."""
+        regions = self._regions()
+        regions = regions[~np.isin(regions.places[:, 0], images)]
+        if self.previous and len(set(regions.positive)) < 2:
+            return self.previous.read()
+        return self._fit(regions).state
+
+    def _regions(self) -> WorkingSet:
+        """A region that was mined twice counts once."""
         regions = WorkingSet.join([part.read() for part in self.parts])
-        regions = regions[np.sort(np.unique(regions.ids, return_index=True)[1])]
+        return regions[np.sort(np.unique(regions.places, return_index=True, axis=0)[1])]
+
+    def _fit(self, regions: WorkingSet) -> Fit:
         previous = self.previous.read() if self.previous else None
         with charged_to(f"{self.title}, fitting", f"the class '{self.label}'"):
-            fit = self.classifier.fit(Regions(regions.blocks, regions.positive), previous)
-            need = np.where(regions.positive, np.inf, fit.support)
-        needed = np.argsort(-need, kind="stable")[: min(self.keep, np.count_nonzero(need))]
-        self.kept.write(regions[np.sort(needed)])
-        return fit.state
+            return self.classifier.fit(Regions(regions.blocks, regions.positive), previous)
