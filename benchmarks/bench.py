@@ -17,7 +17,7 @@ import psutil
 
 import mkframe
 from mkframe.api import View, boxes_of
-from mkframe.data.images import read_image
+from mkframe.data.images import Scaling, read_image
 from mkframe.detection.cascade import folds_of
 from mkframe.work.store import Store
 from mkframe_builtins.datasets import Voc
@@ -138,7 +138,7 @@ class Bench:
         return Voc(year=2007, split="trainval").read().records
 
     def images(self, count):
-        return [read_image(record.path, 500)[0] for record in self.records[:count]]
+        return [read_image(record.path, Scaling(500))[0] for record in self.records[:count]]
 
     def view(self, image):
         channels = self.model.cascade.channels
@@ -151,7 +151,7 @@ class Bench:
         stages, parts, labels = self.model.cascade.steps, [], []
         for record in (r for r in self.records if len(boxes_of(r.objects, "person"))):
             view, people = (
-                self.view(read_image(record.path, 500)[0]),
+                self.view(read_image(record.path, Scaling(500))[0]),
                 boxes_of(record.objects, "person"),
             )
             found = stages[0].propose(view, ["person"], 2000)["person"]

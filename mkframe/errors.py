@@ -1,7 +1,10 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class MkframeError(Exception):

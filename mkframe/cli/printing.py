@@ -5,34 +5,43 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import rich.box
-import rich.table
-from rich.console import Console
-from rich.text import Text
-
 from mkframe.report import tables
 
 if TYPE_CHECKING:
     from mkframe.commands.ablate import Ablation
     from mkframe.commands.run import Run
+    from mkframe.evaluation.average_precision import Scores
 
 
 def print_table(table: tables.Table) -> None:
     """No cell is read as markup."""
-    printed = rich.table.Table(box=rich.box.SIMPLE_HEAD)
+    import rich.box
+    import rich.table
+    from rich.console import Console
+    from rich.text import Text
+
+    printed = rich.table.Table(box=rich.box.SIMPLE_HEAD, collapse_padding=True, show_edge=False)
     for place, name in enumerate(table.header):
         side: Any = "left" if place < table.texts else "right"
         printed.add_column(Text(name), justify=side, overflow="fold")
     for row in table.rows:
         printed.add_row(*map(Text, row))
     print(table.title)
-    Console().print(printed)
+    console = Console()
+    # In a file or a pipe there is no width to fold names to.
+    (console if console.is_terminal else Console(width=1000)).print(printed, "")
+
+
+def print_scores(scores: Scores) -> None:
+    print_table(tables.ap_table(scores))
 
 
 def print_run(run: Run) -> None:
     outcome = run.outcome
     print_table(tables.time_table(outcome))
-    if outcome.scores:
+    if outcome.scores and run.summary:
+        print_table(tables.summary_table(outcome.scores, run.summary))
+    elif outcome.scores:
         print_table(tables.run_ap_table(outcome, outcome.scores))
     else:
         print(f"The split '{outcome.test.name}' has no annotations, so there is no AP.")
@@ -43,6 +52,29 @@ def print_ablation(ablation: Ablation) -> None:
     means = [row for row in ablation.rows if row.label is None]
     print_table(tables.comparison_table("Mean AP in percent, against the first variant", means))
     print(f"report.html, ablation.csv and each variant's run are in {ablation.folder}")
+
+
+def print_data(found: Mapping[str, Any]) -> None:
+    splits = found["splits"]
+    print(f"Format: {found['format']}")
+    for name, split in splits.items():
+        print(f"{name}: {split['images']} images in {split['source']}")
+    labels = sorted({label for split in splits.values() for label in split["objects"]})
+    rows = [[x, *(str(split["objects"][x]) for split in splits.values())] for x in labels]
+    print_table(tables.Table("\nObjects", ["class", *splits], rows))
+    for name, split in splits.items():
+        for verb, key in (("Mended", "repairs"), ("Left as it is", "doubts")):
+            for kind, names in split[key].items():
+                print(f"{verb} in {name}: {len(names)} {kind}")
+                print("".join(f"  {x}\n" for x in dict.fromkeys(names)), end="")
+    if found["in_both"]:
+        print(f"Training images that are test images too: {', '.join(found['in_both'])}")
+    test = f"'{found['test']}'" if found["test"] else "a fifth that it keeps back"
+    print(
+        f"`mkframe train` learns from '{found['train']}' and tests on {test}. It works at a long "
+        f"side of {found['image_size']} pixels, where {found['share_too_small']:.1%} of the boxes "
+        "are too small to find."
+    )
 
 
 def print_plugins(listing: Mapping[str, Any]) -> None:

@@ -6,24 +6,30 @@ import math
 import os
 import re
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
-from mkframe.commands.run import Run, checked_recipe, output_folder, write_run, write_text
+from mkframe.commands.run import (
+    Run,
+    checked_recipe,
+    default_folder,
+    output_folder,
+    workplace,
+    write_run,
+)
 from mkframe.errors import MkframeError
 from mkframe.experiment.comparison import Row, Variant, as_csv, compare
 from mkframe.experiment.outcome import carry_out
 from mkframe.plugin.registry import PluginFiles, Registry
 from mkframe.recipe.schema import RecipeLike
 from mkframe.report.pages import ablation_page
-from mkframe.training.memory import most_workers
-from mkframe.work.store import Store
-from mkframe.work.workers import start_workers
+from mkframe.work.folders import OutputFolder
+from mkframe.work.pools import WorkersLike
 
 log = logging.getLogger(__name__)
 
 MAX_VARIANTS = 200
+_FILES = ("ablation.csv", "report.html")
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ def ablate(
     data: str | os.PathLike[str] | None = None,
     settings: Iterable[str] = (),
     out: str | os.PathLike[str] | None = None,
-    workers: int | Executor | None = None,
+    workers: WorkersLike = None,
     plugins: PluginFiles = (),
 ) -> Ablation:
     """Run every combination of `KEY=A,B,C` values or, without any, the recipe's own `variants`.
@@ -59,16 +65,17 @@ def ablate(
     recipes = {
         x: checked_recipe(recipe, data, [*settings, *own], registry) for x, own in variants.items()
     }
-    folder, runs = output_folder(recipe, out, "-ablation"), {}
-    with start_workers(workers, min(most_workers(x.training) for x in recipes.values())) as pool:
+    folder = output_folder(out or default_folder(recipe, "-ablation"), _FILES)
+    runs = {}
+    with workplace(workers, recipes.values()) as (store, pool):
         for number, (name, checked) in enumerate(recipes.items(), 1):
             log.info("Variant %d of %d: %s", number, len(recipes), name)
             subfolder = folder / f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', name)[:60].strip('-')}"
-            runs[name] = write_run(carry_out(checked, Store.default(), pool), subfolder, pool)
+            runs[name] = write_run(carry_out(checked, store, pool), subfolder, pool, registry)
         done = [Variant(name, tuple(variants[name]), run.outcome) for name, run in runs.items()]
         rows = compare(done, pool)
-        write_text(folder / "ablation.csv", as_csv(rows))
-        write_text(folder / "report.html", ablation_page(folder.name, done, rows, pool))
+        texts = as_csv(rows), ablation_page(folder.name, done, rows, pool)
+        OutputFolder(folder).write(dict(zip(_FILES, texts, strict=True)))
     return Ablation(folder, runs, rows)
 
 

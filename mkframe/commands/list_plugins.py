@@ -7,6 +7,8 @@ import itertools
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from mkframe.plugin.component import Component
 from mkframe.plugin.hookspecs import KINDS
 from mkframe.plugin.registry import PluginFiles, Registered, Registry
@@ -34,7 +36,7 @@ def _describe(item: Registered) -> dict[str, Any]:
         name: {
             "default": None
             if field.is_required()
-            else field.get_default(call_default_factory=True),
+            else to_jsonable_python(field.get_default(call_default_factory=True)),
             "description": " ".join((field.description or texts.get(name, "")).split()),
         }
         for name, field in item.component.model_fields.items()

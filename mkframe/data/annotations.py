@@ -1,13 +1,17 @@
 """What a data set reads: images and the objects in them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mkframe.arrays import Floats
+from mkframe.arrays import Floats, Mask
+from mkframe.data.boxes import shares_inside
+
+WHOLE = "all"
+"""The split that holds every image of a data set."""
 
 
 class Object(NamedTuple):
@@ -17,6 +21,8 @@ class Object(NamedTuple):
     box: tuple[float, float, float, float]
     difficult: bool = False
     truncated: bool = False
+    crowd: bool = False
+    """A region of many objects. It is `difficult` too, and so is whatever lies mostly inside it."""
 
 
 def boxes_of(objects: Sequence[Object], label: str | None = None) -> Floats:
@@ -25,9 +31,17 @@ def boxes_of(objects: Sequence[Object], label: str | None = None) -> Floats:
     return np.array(boxes, dtype=np.float64).reshape(-1, 4)
 
 
+def in_crowd(boxes: Floats, objects: Sequence[Object], label: str | None = None) -> Mask:
+    """Which of (n, 4) boxes lie mostly inside a crowd of any class, or of one."""
+    crowds = boxes_of([item for item in objects if item.crowd], label)
+    if not len(crowds):
+        return np.zeros(len(boxes), bool)
+    return (shares_inside(boxes[:, None], crowds[None]) >= 0.5).any(axis=1)
+
+
 @dataclass(frozen=True)
 class Record:
-    """One image of a split. Readers fill the first four fields, and the engine the others."""
+    """One image of a split. Readers fill the fields up to `relative`, and the engine the others."""
 
     id: str
     path: Path | None
@@ -36,6 +50,8 @@ class Record:
     """None if the image has no annotation; empty if it is known to hold no object."""
     size: tuple[int, int] | None = None
     """(width, height): as the annotation states it, until the image itself is read."""
+    relative: bool = False
+    """Whether the boxes are fractions of the image's size, until the image itself is read."""
     digest: str = ""
     follow_exif: bool = True
 
@@ -51,6 +67,10 @@ class Split:
     """The AP that this data is scored by: `11-point` or `area`."""
     repairs: dict[str, list[str]] = field(default_factory=dict)
     """What was mended in reading, and in which images."""
+    image_ids: Mapping[str, int | str] = field(default_factory=dict)
+    """By a record's id, the id that COCO results give it, if the format has one."""
+    class_ids: Mapping[str, int | str] = field(default_factory=dict)
+    """The same by class. It may hold classes without an object."""
 
     @property
     def classes(self) -> list[str]:

@@ -43,9 +43,13 @@ class ScoredBoxes:
 
     def suppressed(self, overlap: float, keep: int) -> "ScoredBoxes":
         """Greedy non-maximum suppression: the best boxes that overlap at most so much."""
-        ranked = self.best()
+        return self[self.survivors(overlap, keep)]
+
+    def survivors(self, overlap: float, keep: int) -> Ints:
+        """The rows that `suppressed` keeps."""
+        order = ranking(self.scores)
         kept = np.empty(min(keep, len(self)), np.intp)
-        return ranked[kept[: _loops.suppress(ranked.boxes, overlap, kept)]]
+        return order[kept[: _loops.suppress(self.boxes[order], overlap, kept)]]
 
 
 Detections: TypeAlias = dict[str, ScoredBoxes]
@@ -67,10 +71,19 @@ def overlaps(first: Floats, second: Floats) -> Floats:
 
 def paired_overlaps(first: Floats, second: Floats) -> Floats:
     """Intersection over union of boxes in the same place of two arrays that broadcast."""
+    shared = _shared_areas(first, second)
+    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-12)
+
+
+def shares_inside(inner: Floats, outer: Floats) -> Floats:
+    """The share of each inner box that lies in its outer one, for arrays that broadcast."""
+    return _shared_areas(inner, outer) / np.maximum(areas(inner), 1e-12)
+
+
+def _shared_areas(first: Floats, second: Floats) -> Floats:
     width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
     height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
-    shared = np.maximum(width, 0) * np.maximum(height, 0)
-    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-12)
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def areas(boxes: Floats) -> Floats:
@@ -87,6 +100,17 @@ def contains(boxes: Floats, points: Floats) -> Any:
 def rescaled(boxes: Floats, size: tuple[int, int], new_size: tuple[int, int]) -> Floats:
     """Boxes moved from an image of one (width, height) to the same image at another."""
     return boxes * np.tile(np.divide(new_size, size), 2)
+
+
+def rescaled_detections(
+    detections: Detections, size: tuple[int, int], new_size: tuple[int, int]
+) -> Detections:
+    if size == new_size:
+        return detections
+    return {
+        label: ScoredBoxes(rescaled(found.boxes, size, new_size), found.scores)
+        for label, found in detections.items()
+    }
 
 
 def mirrored(boxes: Floats, width: int) -> Floats:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
@@ -36,10 +36,17 @@ def is_image_name(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
 
 
-def working_size(size: tuple[int, int], long_side: int) -> tuple[int, int]:
-    """The (width, height) at which the channels see an image. Small images are not enlarged."""
-    scale = min(1.0, long_side / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+class Scaling(NamedTuple):
+    """How images are brought to the size at which the channels see them."""
+
+    long_side: int
+    enlarge: bool = False
+    """Whether smaller images are scaled to the long side too."""
+
+    def working_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        scale = self.long_side / max(size)
+        scale = scale if self.enlarge else min(scale, 1.0)
+        return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def image_size(path: Path, content: bytes | None = None) -> tuple[tuple[int, int], bool]:
@@ -55,18 +62,18 @@ def image_size(path: Path, content: bytes | None = None) -> tuple[tuple[int, int
 
 
 def read_image(
-    source: ImageLike, long_side: int, *, follow_exif: bool = True
+    source: ImageLike, scaling: Scaling, *, follow_exif: bool = True
 ) -> tuple[Pixels, tuple[int, int]]:
     """The pixels at the working size, and the original's (width, height)."""
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if isinstance(source, Image.Image):
-        return _working_pixels(source, source.size, long_side, follow_exif)
+        return _working_pixels(source, source.size, scaling, follow_exif)
     with _opened(Path(source)) as image:
         size = image.size
-        width, height = working_size(size, long_side)
+        width, height = scaling.working_size(size)
         image.draft(None, (2 * width, 2 * height))  # a large JPEG decodes at a fraction of its size
-        return _working_pixels(image, size, long_side, follow_exif)
+        return _working_pixels(image, size, scaling, follow_exif)
 
 
 @contextmanager
@@ -114,12 +121,12 @@ def _from_array(array: Array) -> Image.Image:
 
 
 def _working_pixels(
-    image: Image.Image, size: tuple[int, int], long_side: int, follow_exif: bool
+    image: Image.Image, size: tuple[int, int], scaling: Scaling, follow_exif: bool
 ) -> tuple[Pixels, tuple[int, int]]:
     orientation = _orientation(image) if follow_exif else 1
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
         image = _from_array(np.asarray(image).astype(np.uint16))
-    image = image.convert("RGB").resize(working_size(size, long_side), Image.Resampling.BICUBIC)
+    image = image.convert("RGB").resize(scaling.working_size(size), Image.Resampling.BICUBIC)
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
     return np.asarray(image), ((size[1], size[0]) if orientation >= 5 else size)

@@ -5,17 +5,23 @@ import functools
 import logging
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
+import numpy as np
 import xxhash
 
-from mkframe.data.annotations import Object, Record, Split
+from mkframe.data.annotations import Object, Record, Split, boxes_of
+from mkframe.data.boxes import rescaled
 from mkframe.data.images import image_size
 from mkframe.errors import ImageError, MkframeError, some
 
 log = logging.getLogger(__name__)
 
 MAX_UNREADABLE_SHARE = 0.2
+
+Renaming: TypeAlias = Mapping[str, str | None]
+"""Each old class name's new one. Classes with one new name merge, and one with none is dropped."""
 
 
 @functools.lru_cache(4096)
@@ -24,11 +30,18 @@ def class_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
-def repaired(split: Split, *, need_images: bool, known_classes: Iterable[str] = ()) -> Split:
+def repaired(
+    split: Split,
+    *,
+    need_images: bool,
+    known_classes: Iterable[str] = (),
+    rename: Renaming | None = None,
+) -> Split:
     """The split with clean boxes, one spelling for each class, and only usable images.
 
     `known_classes` fixes spellings, so that a test split agrees with its training split.
     """
+    split = _renamed(split, rename) if rename else split
     repairs: dict[str, list[str]] = defaultdict(list, split.repairs)
     spelling = _spellings(split) | {class_key(label): label for label in known_classes}
     annotated = split.is_annotated
@@ -40,7 +53,7 @@ def repaired(split: Split, *, need_images: bool, known_classes: Iterable[str] = 
         try:
             record = _measured(record, need_images)
         except ImageError as error:
-            if need_images:
+            if need_images or record.relative:
                 unreadable.append(error)
                 repairs["missing or unreadable images left out"].append(record.id)
                 continue
@@ -54,9 +67,31 @@ def repaired(split: Split, *, need_images: bool, known_classes: Iterable[str] = 
             f"Only {len(records)} of the {len(split.records)} images of the split '{split.name}' "
             f"in {split.source} can be used.{cause}"
         )
-    for kind, names in repairs.items():
+    class_ids = {spelling.get(class_key(x), x): number for x, number in split.class_ids.items()}
+    return dataclasses.replace(
+        split, records=tuple(records), repairs=dict(repairs), class_ids=class_ids
+    )
+
+
+def report(split: Split, findings: Mapping[str, Sequence[str]]) -> None:
+    """One warning for each kind of finding, with its count and its first images."""
+    for kind, names in findings.items():
         log.warning("%s: %d %s (%s)", split.name, len(names), kind, some(dict.fromkeys(names)))
-    return dataclasses.replace(split, records=tuple(records), repairs=dict(repairs))
+
+
+def _renamed(split: Split, rename: Renaming) -> Split:
+    names = {class_key(old): new for old, new in rename.items()}
+
+    def renamed(objects: Sequence[Object]) -> tuple[Object, ...]:
+        labels = (names.get(class_key(item.label), item.label) for item in objects)
+        return tuple(x._replace(label=new) for x, new in zip(objects, labels, strict=True) if new)
+
+    records = tuple(
+        dataclasses.replace(record, objects=renamed(record.objects)) if record.objects else record
+        for record in split.records
+    )
+    ids = {names.get(class_key(x)) or x: number for x, number in split.class_ids.items()}
+    return dataclasses.replace(split, records=records, class_ids=ids)
 
 
 def _spellings(split: Split) -> dict[str, str]:
@@ -74,10 +109,15 @@ def _measured(record: Record, need_digest: bool) -> Record:
         raise ImageError(f"{record.path} cannot be read: {error.strerror}.") from error
     size, swapped = image_size(record.path, content)
     drawn_unturned = swapped and record.size == size[::-1] != size
+    objects = record.objects
+    if record.relative and objects:
+        # Fractions have few digits. Rounding gives whole pixels back, where the boxes had them.
+        boxes = np.round(rescaled(boxes_of(objects), (1, 1), size), 2).tolist()
+        objects = tuple(x._replace(box=tuple(b)) for x, b in zip(objects, boxes, strict=True))
     return Record(
         record.id,
         record.path,
-        record.objects,
+        objects,
         size=record.size if drawn_unturned else size,
         digest=xxhash.xxh3_128_hexdigest(content) if content else "",
         follow_exif=not drawn_unturned,
@@ -105,5 +145,5 @@ def _clean_objects(
         else:
             if box != (x1, y1, x2, y2):
                 repairs["boxes clipped to the image"].append(record.id)
-            kept[label, box] = Object(label, box, item.difficult, item.truncated)
+            kept[label, box] = Object(label, box, *item[2:])
     return tuple(kept.values())

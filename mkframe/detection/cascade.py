@@ -11,11 +11,12 @@ from typing import Generic, TypeAlias, TypeVar
 import numpy as np
 
 from mkframe.arrays import Ints, Pixels
-from mkframe.data.boxes import Detections, ScoredBoxes, rescaled
+from mkframe.data.boxes import Detections, ScoredBoxes, rescaled_detections
+from mkframe.data.images import Scaling
 from mkframe.features.maps import DenseMap, FeatureMap, Words
 from mkframe.features.view import View
 from mkframe.plugin.channels import Channel
-from mkframe.plugin.steps import Classifier, Proposer, Rescorer, Step, Tables
+from mkframe.plugin.steps import Classifier, Graph, Proposer, Rescorer, Step, Tables
 from mkframe.work.accounting import charged_to
 from mkframe.work.store import Entry
 
@@ -67,6 +68,10 @@ class _OneState(Generic[S]):
                 for title, table in self.component.tables(self.state.shared).items()
             }
 
+    def graphs(self) -> dict[str, Graph]:
+        with charged_to(self.title, "its graphs"):
+            return self.component.graphs(self.state.shared)
+
 
 class TrainedProposer(_OneState[Proposer]):
     def apply(self, view: View, detections: Detections) -> Detections:
@@ -107,6 +112,14 @@ class TrainedClassifier:
                     tables.setdefault(title, {})[label] = table
         return tables
 
+    def graphs(self) -> dict[str, Graph]:
+        with charged_to(self.title, "its graphs"):
+            return {
+                f"{title}, {label}": graph
+                for label, state in self.states.items()
+                for title, graph in self.component.graphs(state.shared).items()
+            }
+
     def admitted(self, label: str, candidates: ScoredBoxes) -> ScoredBoxes:
         if label not in self.floors:
             return candidates
@@ -134,32 +147,40 @@ TrainedStep: TypeAlias = TrainedProposer | TrainedClassifier | TrainedRescorer
 @dataclass(frozen=True)
 class Cascade:
     classes: tuple[str, ...]
-    image_size: int
+    scaling: Scaling
     channels: Channels
     steps: tuple[TrainedStep, ...]
 
-    def detect(self, image: Pixels, size: tuple[int, int], name: str) -> Detections:
-        """Boxes in an image at the working size, scaled back to the original's `size`."""
+    @property
+    def proposes(self) -> bool:
+        """If not, it only rescores the detections that it is given."""
+        return isinstance(self.steps[0], TrainedProposer)
+
+    def thresholds(self) -> dict[str, float]:
+        """By class, the default least score: that of the last step that has learned anything."""
+        for step in reversed(self.steps):
+            if not isinstance(step, TrainedRescorer):
+                break
+            if step.state.shared:
+                with charged_to(step.title, "its thresholds"):
+                    offered = step.component.thresholds(step.state.shared)
+                    return {label: float(value) for label, value in offered.items()}
+        return {}
+
+    def detect(
+        self, image: Pixels, size: tuple[int, int], name: str, given: Detections | None = None
+    ) -> Detections:
+        """Boxes in an image at the working size. They, and those given, are for the original's."""
         extract = functools.partial(self._extract, image, name)
         view = View(name, (image.shape[1], image.shape[0]), extract, folds=folds_of(self.channels))
-        detections = dict.fromkeys(self.classes, NOTHING)
+        given = given or dict.fromkeys(self.classes, NOTHING)
+        detections = rescaled_detections(given, size, view.size)
         for step in self.steps:
             detections = step.apply(view, detections)
-        return scaled_back(detections, view.size, size)
+        return rescaled_detections(detections, view.size, size)
 
     def _extract(self, image: Pixels, name: str, channel: str) -> FeatureMap:
         return self.channels[channel].extract(image, name)
-
-
-def scaled_back(
-    detections: Detections, working: tuple[int, int], size: tuple[int, int]
-) -> Detections:
-    if working == size:
-        return detections
-    return {
-        label: ScoredBoxes(rescaled(found.boxes, working, size), found.scores)
-        for label, found in detections.items()
-    }
 
 
 def _checked(detections: Detections, classes: Sequence[str]) -> Detections:

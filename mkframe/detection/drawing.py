@@ -7,8 +7,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from mkframe.data.images import read_image
-from mkframe.detection.model import Detection
+from mkframe.data.images import Scaling, read_image
+from mkframe.detection.model import DRAWN, Detection
 
 LONG_SIDE = 1600
 
@@ -22,8 +22,8 @@ class Drawings:
         self._taken: set[str] = set()
 
     def add(self, path: Path, detections: Sequence[Detection]) -> None:
-        numbered = (f"{path.stem}-{number}.boxes.jpg" for number in itertools.count(2))
-        names = itertools.chain([f"{path.stem}.boxes.jpg"], numbered)
+        numbered = (f"{path.stem}-{number}{DRAWN}" for number in itertools.count(2))
+        names = itertools.chain([path.stem + DRAWN], numbered)
         name = next(name for name in names if name.casefold() not in self._taken)
         self._taken.add(name.casefold())
         draw_detections(path, detections, self._classes).save(self._folder / name, quality=90)
@@ -33,7 +33,7 @@ def draw_detections(
     path: Path, detections: Sequence[Detection], classes: Sequence[str]
 ) -> Image.Image:
     """The image, at most 1600 pixels long, with the best boxes on top."""
-    pixels, (width, _) = read_image(path, LONG_SIDE)
+    pixels, (width, _) = read_image(path, Scaling(LONG_SIDE))
     image = Image.fromarray(pixels)
     pen, scale = ImageDraw.Draw(image), image.width / width
     line = max(2, max(image.size) // 400)

@@ -5,13 +5,14 @@ leaves the old one whole until the new one is.
 """
 
 import json
-import re
 import shutil
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, StringConstraints, ValidationError
 
+from mkframe.data.images import Scaling
+from mkframe.data.repairs import Renaming
 from mkframe.detection.cascade import (
     Cascade,
     TrainedChannel,
@@ -26,11 +27,13 @@ from mkframe.plugin.component import Options
 from mkframe.plugin.registry import Registry
 from mkframe.plugin.steps import Classifier, Proposer, Rescorer, Step
 from mkframe.recipe.schema import ImageSize, explain
-from mkframe.work.statefile import content_name, replacing
+from mkframe.work.folders import OutputFolder, lasting
+from mkframe.work.statefile import content_name
 from mkframe.work.store import Entry
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
+MAX_MANIFEST_BYTES = 100_000_000
 _STATE_NAME = r"^[0-9a-f]{32}\.safetensors$"  # and so it cannot lead out of the folder
 StateName = Annotated[str, StringConstraints(pattern=_STATE_NAME)]
 
@@ -49,24 +52,29 @@ class SavedStep(Options):
 
 class Manifest(Options):
     format: int
-    classes: tuple[str, ...]
+    classes: tuple[str, ...] = Field(min_length=1)
     image_size: ImageSize
     channels: tuple[SavedChannel, ...]
-    steps: tuple[SavedStep, ...]
+    steps: tuple[SavedStep, ...] = Field(min_length=1)
     training_images: tuple[str, ...]
     """Digests of the images that it learned from."""
+    enlarge: bool = False
+    rename: dict[str, str | None] = Field(default_factory=dict)
 
 
-def save_model(cascade: Cascade, training_images: tuple[str, ...], folder: Path) -> None:
-    names = set()
+class Contents(NamedTuple):
+    cascade: Cascade
+    training_images: tuple[str, ...]
+    rename: Renaming
+
+
+def save_model(contents: Contents, folder: Path) -> None:
+    cascade, sources = contents.cascade, {}
 
     def copied(entry: Entry) -> str:
-        target = Entry(folder / "arrays" / content_name(entry.path))
-        if not target.is_whole():
-            with replacing(target.path) as partial:
-                shutil.copyfile(entry.path, partial)
-        names.add(target.path.name)
-        return target.path.name
+        name = content_name(entry.path)
+        sources[f"arrays/{name}"] = entry.path
+        return name
 
     def saved(step: TrainedStep) -> SavedStep:
         if not isinstance(step, TrainedClassifier):
@@ -77,7 +85,8 @@ def save_model(cascade: Cascade, training_images: tuple[str, ...], folder: Path)
     manifest = Manifest(
         format=FORMAT_VERSION,
         classes=cascade.classes,
-        image_size=cascade.image_size,
+        image_size=cascade.scaling.long_side,
+        enlarge=cascade.scaling.enlarge,
         channels=tuple(
             SavedChannel(
                 component=channel.component,
@@ -87,17 +96,21 @@ def save_model(cascade: Cascade, training_images: tuple[str, ...], folder: Path)
             for channel in cascade.channels.values()
         ),
         steps=tuple(map(saved, cascade.steps)),
-        training_images=training_images,
+        training_images=contents.training_images,
+        rename=dict(contents.rename),
     )
-    with replacing(folder / MANIFEST) as partial:
-        partial.write_text(manifest.model_dump_json(indent=1), "utf-8")
-    for path in (folder / "arrays").iterdir():
-        if re.match(_STATE_NAME, path.name) and path.name not in names:
-            path.unlink()
+    out = OutputFolder(folder)
+    with out.locked():
+        missing = [name for name in sources if not Entry(folder / name).is_whole()]
+        out.claim([MANIFEST, *missing])
+        for name in missing:
+            with lasting(folder / name) as partial:
+                shutil.copyfile(sources[name], partial)
+        out.write({MANIFEST: manifest.model_dump_json(indent=1)})
+        out.remove(["arrays/*"], keep=sources)
 
 
-def load_model(folder: Path, registry: Registry) -> tuple[Cascade, tuple[str, ...]]:
-    """The cascade, and the digests of its training images."""
+def load_model(folder: Path, registry: Registry) -> Contents:
     manifest = _read_manifest(folder, registry)
 
     def entry(name: str) -> Entry:
@@ -129,16 +142,20 @@ def load_model(folder: Path, registry: Registry) -> tuple[Cascade, tuple[str, ..
     if lacking := used - channels.keys():
         raise DamagedFileError(f"{folder / MANIFEST} lacks the channel {some(sorted(lacking))}.")
     steps = tuple(map(trained, manifest.steps))
-    return Cascade(manifest.classes, manifest.image_size, channels, steps), manifest.training_images
+    scaling = Scaling(manifest.image_size, manifest.enlarge)
+    cascade = Cascade(manifest.classes, scaling, channels, steps)
+    return Contents(cascade, manifest.training_images, manifest.rename)
 
 
 def _read_manifest(folder: Path, registry: Registry) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise MkframeError(
-            f"{folder} is not a model: it has no {MANIFEST}. `mkframe run` makes one."
+            f"{folder} is not a model: it has no {MANIFEST}. `mkframe train` makes one."
         )
     try:
+        if path.stat().st_size > MAX_MANIFEST_BYTES:
+            raise ValueError(f"it is larger than {MAX_MANIFEST_BYTES:,} bytes")
         plain: Any = json.loads(path.read_bytes())
         if plain["format"] > FORMAT_VERSION:
             raise MkframeError(

@@ -7,7 +7,14 @@ import numpy as np
 
 from mkframe.arrays import Floats, Ints
 from mkframe.data.annotations import Record
-from mkframe.evaluation.matching import Found, Matches, match, truths
+from mkframe.evaluation.coco_ap import coco_aps
+from mkframe.evaluation.matching import Found, Matches, match_all
+
+METRICS = {
+    "11-point": "11-point AP at overlap 0.5",
+    "area": "Area AP at overlap 0.5",
+    "coco": "COCO's AP, over overlaps of 0.5 to 0.95",
+}
 
 
 def curve(matches: Matches, repeats: Ints | None = None) -> tuple[Floats, Floats]:
@@ -52,6 +59,12 @@ class Scores:
 
 
 def score(found: Mapping[str, Found], records: Sequence[Record], metric: str) -> Scores:
-    matches = {label: match(found[label], truth) for label, truth in truths(records, found).items()}
-    ap = {x: average_precision(*curve(m), metric) for x, m in matches.items() if m.objects}
-    return Scores(metric, matches, ap)
+    matches = match_all(found, (record.objects or () for record in records))
+    counted = {label: m for label, m in matches.items() if m.objects}
+    if metric == "coco":
+        return Scores(
+            metric, matches, coco_aps({x: (found[x], m.truth) for x, m in counted.items()})
+        )
+    return Scores(
+        metric, matches, {x: average_precision(*curve(m), metric) for x, m in counted.items()}
+    )

@@ -1,15 +1,15 @@
 """Which detections are hits, by the rules of the VOC devkit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mkframe.arrays import Floats, Ints, Mask
-from mkframe.data.annotations import Record
-from mkframe.data.boxes import Detections, paired_overlaps
+from mkframe.data.annotations import Object
+from mkframe.data.boxes import Detections, paired_overlaps, shares_inside
 
 HIT_OVERLAP = 0.5
 
@@ -31,10 +31,6 @@ class Found:
     def __getitem__(self, rows: Any) -> "Found":
         return Found(self.images[rows], self.scores[rows], self.boxes[rows])
 
-    def joined(self, other: "Found") -> "Found":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Found(*map(np.concatenate, pairs))
-
 
 def by_class(images: Iterable[Detections], classes: Sequence[str]) -> dict[str, Found]:
     listed = list(images)
@@ -55,15 +51,22 @@ class Truth:
     images: Ints
     boxes: Floats
     difficult: Mask
+    crowd: Mask
+
+    def __getitem__(self, rows: Any) -> "Truth":
+        return Truth(*(column[rows] for column in vars(self).values()))
 
 
-def truths(records: Sequence[Record], classes: Iterable[str]) -> dict[str, Truth]:
+def truths(images: Iterable[Sequence[Object]], classes: Iterable[str]) -> dict[str, Truth]:
     rows = defaultdict(list)
-    for place, record in enumerate(records):
-        for item in record.objects or ():
-            rows[item.label].append((place, *item.box, item.difficult))
-    tables = {label: np.array(rows[label], np.float64).reshape(-1, 6) for label in classes}
-    return {x: Truth(t[:, 0].astype(np.intp), t[:, 1:5], t[:, 5] > 0) for x, t in tables.items()}
+    for place, objects in enumerate(images):
+        for item in objects:
+            rows[item.label].append((place, *item.box, item.difficult, item.crowd))
+    tables = {label: np.array(rows[label], np.float64).reshape(-1, 7) for label in classes}
+    return {
+        label: Truth(t[:, 0].astype(np.intp), t[:, 1:5], t[:, 5] > 0, t[:, 6] > 0)
+        for label, t in tables.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -75,13 +78,17 @@ class Matches:
     truth: Truth
     missed: Mask
     """For each object: whether it counts, and has no hit."""
+    rows: Ints
+    """Where each detection stood before it was matched."""
 
     @property
     def objects(self) -> int:
         return int(np.count_nonzero(~self.truth.difficult))
 
 
-def nearest_objects(found: Found, truth: Truth) -> tuple[Ints, Floats]:
+def nearest_objects(
+    found: Found, truth: Truth, measure: Callable[[Floats, Floats], Floats] = paired_overlaps
+) -> tuple[Ints, Floats]:
     """For each detection: the object in its image that it overlaps most, and by how much."""
     first = np.searchsorted(truth.images, found.images)
     count = np.searchsorted(truth.images, found.images, "right") - first
@@ -89,7 +96,7 @@ def nearest_objects(found: Found, truth: Truth) -> tuple[Ints, Floats]:
     rows = np.arange(len(first))
     for place in range(count.max(initial=0)):
         rows = rows[count[rows] > place]
-        overlap = paired_overlaps(found.boxes[rows], truth.boxes[first[rows] + place])
+        overlap = measure(found.boxes[rows], truth.boxes[first[rows] + place])
         better = overlap > best[rows]
         best[rows[better]], nearest[rows[better]] = overlap[better], first[rows[better]] + place
     return nearest, best
@@ -97,13 +104,22 @@ def nearest_objects(found: Found, truth: Truth) -> tuple[Ints, Floats]:
 
 def match(found: Found, truth: Truth) -> Matches:
     """A detection can only hit the object that it overlaps most. A second hit on it is false."""
-    found = found[np.argsort(-found.scores, kind="stable")]
+    order = np.argsort(-found.scores, kind="stable")
+    found = found[order]
     nearest, overlap = nearest_objects(found, truth)
     close = np.flatnonzero(overlap >= HIT_OVERLAP)
     hit, counted = np.zeros(len(nearest), bool), np.ones(len(nearest), bool)
     hit_objects, first = np.unique(nearest[close], return_index=True)
     hit[close[first]] = True
     counted[close] = ~truth.difficult[nearest[close]]
+    counted &= hit | (nearest_objects(found, truth[truth.crowd], shares_inside)[1] < HIT_OVERLAP)
     missed = ~truth.difficult
     missed[hit_objects] = False
-    return Matches(found[counted], hit[counted], truth, missed)
+    return Matches(found[counted], hit[counted], truth, missed, order[counted])
+
+
+def match_all(
+    found: Mapping[str, Found], objects: Iterable[Sequence[Object]]
+) -> dict[str, Matches]:
+    """Each class's matches, given each image's objects."""
+    return {label: match(found[label], truth) for label, truth in truths(objects, found).items()}

@@ -1,8 +1,6 @@
 """An ablation's table: each variant's APs, and their differences from the first variant's."""
 
-import csv
 import functools
-import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +9,7 @@ import numpy as np
 from mkframe.evaluation.average_precision import mean_over
 from mkframe.evaluation.intervals import interval, resampled_aps
 from mkframe.experiment.outcome import Outcome
+from mkframe.results.csv_files import UTF8_MARK, csv_line
 from mkframe.work.workers import Workers
 
 
@@ -59,15 +58,8 @@ def compare(variants: Sequence[Variant], workers: Workers) -> list[Row]:
 
 
 def as_csv(rows: Sequence[Row]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["variant", "settings", "class", "ap", "difference", "low", "high"])
+    lines = [csv_line(["variant", "settings", "class", "ap", "difference", "low", "high"])]
     for variant, settings, label, *numbers in rows:
-        cells = map(_as_text, (variant, settings, "(mean)" if label is None else label))
-        writer.writerow([*cells, *("" if x is None else f"{x:.6f}" for x in numbers)])
-    return "\ufeff" + text.getvalue()  # the mark by which spreadsheets know UTF-8
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        rounded = (None if x is None else round(x, 6) for x in numbers)
+        lines.append(csv_line([variant, settings, "(mean)" if label is None else label, *rounded]))
+    return UTF8_MARK + "".join(lines)

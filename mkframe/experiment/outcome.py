@@ -6,21 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mkframe.data.annotations import Split
-from mkframe.detection.cascade import (
-    TrainedClassifier,
-    TrainedRescorer,
-    scaled_back,
-)
+from mkframe.data.boxes import rescaled_detections
+from mkframe.data.census import FINDABLE_BOX, Census
+from mkframe.data.doubts import doubts
+from mkframe.data.repairs import report
+from mkframe.detection.cascade import TrainedClassifier, TrainedRescorer
 from mkframe.detection.model import Model
+from mkframe.errors import MkframeError
 from mkframe.evaluation.average_precision import Scores, score
 from mkframe.evaluation.matching import Found, by_class
 from mkframe.experiment.diagnosis import Diagnosis, diagnose
 from mkframe.recipe.schema import Recipe
-from mkframe.recipe.sources import read_split
+from mkframe.recipe.splits import read_split
 from mkframe.training.batch import Picture
-from mkframe.training.train import train_cascade
+from mkframe.training.train import train_cascade, wanted_classes
 from mkframe.training.workshop import Workshop
-from mkframe.work.accounting import new_account
+from mkframe.work.accounting import Phase, new_account
 from mkframe.work.store import Store
 from mkframe.work.workers import Workers
 
@@ -41,18 +42,28 @@ class Outcome:
     core_seconds: dict[str, float]
     """By component. Work that the store already held costs nothing."""
     seconds: float
+    phases: Sequence[Phase]
 
 
 def carry_out(recipe: Recipe, store: Store, workers: Workers) -> Outcome:
+    if recipe.data is None or recipe.proposer is None:
+        raise MkframeError(
+            "The recipe names no data. Give it a data set with --data."
+            if recipe.proposer
+            else "The recipe has no proposer, so it is one for `mkframe rescore fit`."
+        )
     start = time.monotonic()
     with new_account() as account:
-        training = read_split(recipe.data.train, need_images=True)
-        test = read_split(recipe.data.test, need_images=True, known_classes=training.classes)
+        training = read_split(recipe.data.train, need_images=True, rename=recipe.rename)
+        test = read_split(
+            recipe.data.test, need_images=True, known_classes=training.classes, rename=recipe.rename
+        )
+        recipe = suited(recipe, training)
         digests = tuple(record.digest for record in training.records)
         if shared := len({record.digest for record in test.records} & set(digests)):
             log.warning("%d of the test images are also training images.", shared)
         shop = train_cascade(recipe, training, store, workers)
-        pictures = [Picture(record, recipe.image_size) for record in test.records]
+        pictures = [Picture(record, recipe.scaling) for record in test.records]
         log.info("Detecting in %d test images", len(pictures))
         found = _detect(shop, pictures)
         scores, stage_scores, diagnosis = None, {}, None
@@ -65,17 +76,32 @@ def carry_out(recipe: Recipe, store: Store, workers: Workers) -> Outcome:
                     scores if whole else score(_detect(shorter, pictures), test.records, metric)
                 )
             diagnosis = diagnose(shop, pictures)
-    model = Model(shop.cascade, digests)
+    model = Model(shop.cascade, digests, recipe.rename)
     costs = dict(sorted(account.seconds.items(), key=lambda item: -item[1]))
     seconds = time.monotonic() - start
-    return Outcome(recipe, model, test, found, scores, stage_scores, diagnosis, costs, seconds)
+    return Outcome(
+        recipe, model, test, found, scores, stage_scores, diagnosis, costs, seconds, account.phases
+    )
+
+
+def suited(recipe: Recipe, training: Split) -> Recipe:
+    """The recipe as it suits the training boxes. What is amiss with them goes to the log."""
+    census = Census.of(training.records, set(wanted_classes(recipe, training)))
+    recipe = recipe.suited(census)
+    report(training, doubts(training))
+    log.info(
+        "Working at a long side of %d pixels. %.1f%% of the boxes are too small to find there "
+        "(under %d pixels).",
+        recipe.image_size, 100 * census.share_too_small(recipe.image_size), FINDABLE_BOX,
+    )  # fmt: skip
+    return recipe
 
 
 def _detect(shop: Workshop, pictures: Sequence[Picture]) -> dict[str, Found]:
     groups = shop.batches(pictures)
     shop.detect("Detecting", groups)
     images = [
-        scaled_back(detections, picture.size, picture.original_size)
+        rescaled_detections(detections, picture.size, picture.original_size)
         for batch in groups
         for picture, detections in zip(batch.pictures, batch.detections(), strict=True)
     ]
@@ -83,20 +109,23 @@ def _detect(shop: Workshop, pictures: Sequence[Picture]) -> dict[str, Found]:
 
 
 def _cut_short(shop: Workshop, rescorers: int) -> dict[str, Workshop]:
-    """For each classifier, the cascade without the later stages.
+    """For each classifier, or for a proposer that no stage follows, the cascade that ends there.
 
-    Rescorers that have learned from the last stage's detections do not suit another's.
+    The rescorers stay, but for those that have learned: they do not suit another's detections.
     """
     steps = shop.cascade.steps
+    stages = len(steps) - rescorers
     closing = tuple(
         step
-        for step in steps[len(steps) - rescorers :]
-        if isinstance(step, TrainedRescorer) and not step.component.learns_from_detections
+        for step in steps[stages:]
+        if isinstance(step, TrainedRescorer) and not step.state.shared
     )
+    if rescorers and stages == 1:
+        return {steps[0].title: shop.with_cascade(steps=steps[:1] + closing)}
     return {
         f"stage {index}: {step.component.kernel.name}": shop.with_cascade(
             steps=steps[: index + 1] + closing
         )
         for index, step in enumerate(steps)
-        if isinstance(step, TrainedClassifier)
+        if isinstance(step, TrainedClassifier) and (closing or not rescorers)
     }

@@ -79,6 +79,31 @@ def fill_edges(const float[:, ::1] intervals, Py_ssize_t size, bint whole, float
                 edges[i, n] = snapped(position) if whole else position
 
 
+def count_words(
+    const int32_t[::1] columns,
+    const int32_t[::1] rows,
+    const uint16_t[::1] words,
+    const float[::1] amounts,
+    const float[:, ::1] xs,
+    const float[:, ::1] ys,
+    float[:, :, :, ::1] pooled,
+):
+    """`xs` and `ys` are (level + 1, boxes) edges, between the cells that the words lie in."""
+    cdef Py_ssize_t n, i, j, p
+    cdef uint32_t left, top, width, height
+    cdef float* counts
+    with nogil:
+        for n in range(pooled.shape[0]):
+            for j in range(pooled.shape[1]):
+                for i in range(pooled.shape[2]):
+                    left, top, counts = <uint32_t>xs[i, n], <uint32_t>ys[j, n], &pooled[n, j, i, 0]
+                    width = <uint32_t>max(xs[i + 1, n] - left, 0)
+                    height = <uint32_t>max(ys[j + 1, n] - top, 0)
+                    for p in range(words.shape[0]):
+                        if (<uint32_t>columns[p] - left < width) & (<uint32_t>rows[p] - top < height):
+                            counts[words[p]] += amounts[p]
+
+
 cdef inline void count_cells(
     const count_t* sums, const Layout* layout, const float* box, int16_t gain, value_t* out
 ) noexcept nogil:

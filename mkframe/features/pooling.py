@@ -54,6 +54,27 @@ def cell_edges(intervals: Floats, level: int, stride: float, size: int, whole: b
     return edges
 
 
+def count_words(
+    words: Words, shape: tuple[int, int], boxes: Floats, level: int, norm: Norm
+) -> Floats:
+    """What `Integral.pool` gives, by a pass over the words for each box.
+
+    For a few boxes and a large vocabulary, that is less work than the integral.
+    """
+    grid, cells = point_cells(words, shape)
+    rows, columns = np.divmod(cells, np.int32(grid.columns))
+    boxes = floats(boxes).reshape(len(boxes), 4)
+    xs = cell_edges(boxes[:, ::2], level, grid.stride, grid.columns, True)
+    ys = cell_edges(boxes[:, 1::2], level, grid.stride, grid.rows, True)
+    amounts = np.ones(len(cells), np.float32) if words.weights is None else words.weights
+    pooled = np.zeros((len(boxes), level, level, words.vocabulary_size), np.float32)
+    _loops.count_words(columns, rows, words.words, amounts, xs, ys, pooled)
+    pooled = pooled.reshape(len(boxes), level**2 * words.vocabulary_size)
+    if norm != "none":
+        pooled /= np.maximum(np.linalg.norm(pooled, _NORM_ORDERS[norm], 1, keepdims=True), 1e-30)
+    return pooled
+
+
 @dataclass(frozen=True)
 class Integral:
     """A feature map summed from its top left corner."""

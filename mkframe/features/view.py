@@ -9,7 +9,9 @@ import numpy as np
 from mkframe.arrays import Floats, Ints
 from mkframe.data.annotations import Object
 from mkframe.features.maps import FeatureMap, Words
-from mkframe.features.pooling import Block, Integral, Norm
+from mkframe.features.pooling import Block, Integral, Norm, count_words
+
+LARGE_VOCABULARY = 1000
 
 
 @dataclass(frozen=True)
@@ -69,4 +71,15 @@ class View:
     def pool(self, boxes: Floats, blocks: Sequence[Block], norm: Norm = "l1") -> list[Floats]:
         """For each block, the (n, bins) histograms of (n, 4) boxes."""
         boxes = np.asarray(boxes)
-        return [self.integral(channel).pool(boxes, level, norm) for channel, level in blocks]
+        return [self._pool(boxes, block, norm) for block in blocks]
+
+    def _pool(self, boxes: Floats, block: Block, norm: Norm) -> Floats:
+        words = self.map(block.channel)
+        if (
+            isinstance(words, Words)
+            and words.vocabulary_size > LARGE_VOCABULARY
+            and len(boxes) * block.level**2 < words.vocabulary_size / 4
+            and not (self.label is not None and block.channel in self.folds)
+        ):
+            return count_words(words, self.size[::-1], boxes, block.level, norm)
+        return self.integral(block.channel).pool(boxes, block.level, norm)

@@ -4,6 +4,7 @@ It differs from LIBSVM where MKL needs it to: it starts from the last solution, 
 the rows of the matrices that it visits.
 """
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +41,17 @@ class SvmProblem:
         self._bounds = np.stack([np.where(positive, 0.0, -cost), np.where(positive, cost, 0.0)])
         self._coefficients = np.zeros(len(positive))
         self._rows = np.empty(grams.shape[1:], np.float32)
+
+    def without(self, samples: Mask) -> "SvmProblem":
+        """The same problem, in which these samples cannot be support vectors.
+
+        If that would leave only one label, none is taken out.
+        """
+        other = copy.copy(self)
+        other._coefficients = np.zeros_like(self._coefficients)
+        if len(set(self._labels[~samples])) == 2:
+            other._bounds = self._bounds * ~samples
+        return other
 
     def solve(self, weights: Floats, tolerance: float = TOLERANCE) -> Machine:
         diagonal = floats(weights @ np.diagonal(self.grams, axis1=1, axis2=2))

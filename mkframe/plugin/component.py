@@ -4,11 +4,12 @@ That one declaration gives the checks of a recipe, `mkframe list-plugins` and th
 work. A component holds nothing else: what it learns is a `State`, which the engine keeps.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, model_serializer, model_validator
 
+from mkframe.data.census import Census
 from mkframe.errors import MkframeError, suggest
 from mkframe.work.fingerprint import source_digest
 
@@ -34,6 +35,11 @@ class Options(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"There is no key '{key}'. {suggest(str(key), cls.model_fields)}")
         return given
+
+    def filled(self, values: Mapping[str, Any]) -> Self:
+        """A copy that has these values for the options that were not stated."""
+        missing = {key: values[key] for key in values.keys() - self.model_fields_set}
+        return self.model_copy(update=missing)
 
 
 class Component(Options):
@@ -61,6 +67,10 @@ class Component(Options):
         kept = {k: v for k, v in options.get(INHERITED, {}).items() if k in found.model_fields}
         own = {key: value for key, value in options.items() if key not in ("use", INHERITED)}
         return found.model_validate(kept | own, context=info.context)
+
+    def suited(self, census: Census) -> dict[str, Any]:
+        """The options that follow from the training boxes, for a recipe with `suit_data`."""
+        return {}
 
     @model_serializer
     def as_written(self) -> dict[str, Any]:

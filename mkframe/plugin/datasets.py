@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from pathlib import Path
+from typing import Literal
 
 from pydantic import field_validator
 
@@ -20,7 +21,9 @@ class DataSet(Component):
     path: Path | None = None
     """Where the data is."""
     split: str | None = None
-    """The part of it to read."""
+    """The split to read. `all` is every image, and `train+val` joins two splits."""
+    part: Literal["train", "test"] | None = None
+    """Keep four fifths or one fifth of the split, chosen by the images' content."""
 
     @field_validator("path")
     @classmethod
@@ -32,4 +35,5 @@ class DataSet(Component):
         """The splits at `path`; none if it does not recognise what is there."""
 
     @abstractmethod
-    def read(self) -> Split: ...
+    def read(self) -> Split:
+        """One of its `splits`, or `all`. The engine joins splits and takes the `part`."""

@@ -1,6 +1,7 @@
 """The contract of a kernel: K(x, y) = f(Σ_b g(x_b, y_b)), as in Eq. 8."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from mkframe.arrays import Floats, floats
 from mkframe.features.pooling import Norm
 from mkframe.learning.packing import TILE, Packed, Tiles
+from mkframe.plugin.channels import Channel
 from mkframe.plugin.component import Component
 
 
@@ -44,6 +46,15 @@ class Kernel(Component):
         """The kernel's values. It may write them over `sums`."""
         return sums
 
+    def check(self, channels: Mapping[str, Channel]) -> None:
+        """Raise a `ValueError` if it cannot compare the histograms of these channels."""
+        for name, channel in channels.items():
+            if channel.signed and not self.accepts_negative:
+                raise ValueError(
+                    f"The kernel {self.name} cannot compare the negative values of {name}. "
+                    "Choose another kernel, or give this step other channels."
+                )
+
     def matrix(self, queries: Floats, references: Tiles, scale: float = 1.0) -> Floats:
         """K between (n, bins) histograms and m references: (n, m)."""
         if queries.shape[1] != references.bins:
@@ -52,12 +63,12 @@ class Kernel(Component):
         self.add_up(floats(queries), references, sums, lower_half=False)
         return self.f(sums, scale)
 
-    def gram(self, regions: Packed, out: Floats) -> float:
-        """Write K between all pairs of regions into `out`, and return the scale that f took."""
+    def gram(self, regions: Packed, out: Floats, scale: float | None = None) -> float:
+        """Write K between all pairs of regions into `out`. Return f's scale: by default theirs."""
         out[:] = 0  # so that arithmetic on the unwritten half meets no stray NaN
         self.add_up(regions.values(), regions.tiled(), out, lower_half=True)
         _mirror_lower_half(out)
-        scale = self.scale(out)
+        scale = self.scale(out) if scale is None else scale
         values = self.f(out, scale)
         if values is not out:
             out[:] = values

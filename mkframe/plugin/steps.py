@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Protocol, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from pydantic import Field, PositiveInt
 
 from mkframe.arrays import Floats, Mask
 from mkframe.data.annotations import Object
 from mkframe.data.boxes import Detections
+from mkframe.data.census import Census
 from mkframe.features.pooling import MAX_LEVEL, Block
 from mkframe.features.view import View
 from mkframe.learning.packing import Packed
@@ -59,15 +60,40 @@ class TrainingSet(Protocol):
         With `flipped`, their mirror images follow, if the recipe's training flips.
         """
 
-    def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
-        """Its results on what the earlier steps find in images that they have not learned from."""
+    def map_candidates(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
+        """Its results on what the earlier steps find in the images and in their mirror images.
 
-    def map(self, function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
-        """Its result on each item: one for each class, say."""
+        Those steps have learned from these images, so their scores are too good.
+        """
+
+    def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
+        """Its results on what the earlier steps find in each image when trained without it."""
+
+    def map(
+        self, function: Callable[..., T], items: Sequence[Any], common: State | None = None
+    ) -> Iterator[T]:
+        """Its result on each item: one for each class, say.
+
+        `common` is stored once, shared by the workers, and passed before each item.
+        """
+
+
+class Arrow(NamedTuple):
+    source: str
+    target: str
+    weight: float
+
+
+class Graph(NamedTuple):
+    nodes: Sequence[str]
+    arrows: Sequence[Arrow]
 
 
 class Step(Component):
     """A component that looks at boxes in an image."""
+
+    memorises: ClassVar[bool] = True
+    """Whether it does better on its training images. If so, cross-fitting trains it again."""
 
     channels: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The channels that it uses, if not the recipe's."""
@@ -83,6 +109,10 @@ class Step(Component):
 
     def tables(self, state: State) -> Tables:
         """Named numbers for the report, by the title of their table."""
+        return {}
+
+    def graphs(self, state: State) -> dict[str, Graph]:
+        """Graphs for the report and for Graphviz, by their title."""
         return {}
 
 
@@ -143,12 +173,10 @@ class Classifier(Stage):
     passes this many wrong boxes in the training images for each object in them."""
 
     def check(self, channels: Mapping[str, Channel]) -> None:
-        for name, channel in channels.items():
-            if channel.signed and not self.kernel.accepts_negative:
-                raise ValueError(
-                    f"The kernel {self.kernel.name} cannot compare the negative values of {name}. "
-                    "Choose another kernel, or give this stage other channels."
-                )
+        self.kernel.check(channels)
+
+    def suited(self, census: Census) -> dict[str, Any]:
+        return {"keep": max(100, 15 * census.objects_of_class)}
 
     @abstractmethod
     def fit(self, regions: Regions, previous: State | None) -> Fit:
@@ -164,10 +192,14 @@ class Rescorer(Stage):
 
     kind = "rescorer"
     learns_from_detections: ClassVar[bool] = False
-    """If so, some training images are held out of the other steps, for `map_detections`."""
+    """If so, the earlier steps are cross-fitted, for `map_detections`."""
 
     def fit(self, training: TrainingSet) -> State:
         return {}
 
     @abstractmethod
     def rescore(self, view: View, detections: Detections, state: State) -> Detections: ...
+
+    def thresholds(self, state: State) -> dict[str, float]:
+        """By class, the least of its scores that `detect` gives by default."""
+        return {}

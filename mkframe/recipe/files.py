@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from mkframe.data.yaml_text import MAX_BYTES, parse_yaml
 from mkframe.errors import MkframeError, suggest
 from mkframe.recipe.overrides import merged
-from mkframe.recipe.yaml_text import MAX_BYTES, parse_yaml
 
 MAX_EXTENDS = 10
 

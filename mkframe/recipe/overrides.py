@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from mkframe.data.yaml_text import parse_yaml
 from mkframe.errors import MkframeError, suggest
 from mkframe.plugin.component import INHERITED
-from mkframe.recipe.yaml_text import parse_yaml
 
 
 def merged(old: Any, new: Any) -> Any:

@@ -15,6 +15,8 @@ from pydantic import (
     model_validator,
 )
 
+from mkframe.data.census import Census
+from mkframe.data.images import Scaling
 from mkframe.errors import MkframeError
 from mkframe.plugin.channels import Channel
 from mkframe.plugin.component import Component, Options
@@ -59,21 +61,29 @@ class Training(Options):
     """How often each subset is mined."""
     working_set: int = Field(default=4500, ge=30, le=60_000)
     """The most regions in one fit. A third at most are positives, and a third new negatives."""
-    held_out: float = Field(default=0.25, gt=0, lt=1)
-    """The share of the images that is kept for a rescorer that learns from detections."""
+    folds: int = Field(default=3, ge=2, le=20)
+    """A rescorer that learns from detections gets them by cross-fitting, in this many folds."""
     memory: PositiveFloat = 8.0
     """The memory, in GB, that training stays under."""
 
 
 class Recipe(Options):
-    data: Data
+    data: Data | None = None
     classes: Annotated[ListOf[str], Field(min_length=1)] = ("all",)
     """The classes to learn, or `all`."""
+    rename: dict[str, str | None] = Field(default_factory=dict)
+    """New names for classes. Those with one new name merge, and one with none is ignored."""
     image_size: ImageSize = 500
     """Larger images are scaled down to this long side."""
+    enlarge: bool = False
+    """Scale smaller images up to it, too."""
+    suit_data: bool = False
+    """Take the size, the mining limits and the components' options from the training boxes,
+    wherever the recipe does not state them."""
     channels: Annotated[ListOf[Channel], Field(min_length=1)]
     pyramid: Annotated[Pyramid, BeforeValidator(_listed)] = (1, 2, 4)
-    proposer: Proposer
+    proposer: Proposer | None
+    """None in a recipe that rescores another detector's boxes."""
     stages: ListOf[Stage] = ()
     rescorers: ListOf[Rescorer] = ()
     training: Training = Training()
@@ -100,6 +110,32 @@ class Recipe(Options):
         """The channels that a step names. One that `channels` lacks has its default options."""
         return self._channels
 
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling(self.image_size, self.enlarge)
+
+    def suited(self, census: Census) -> Self:
+        """The recipe with the options that follow from the training boxes, if it asks for them."""
+        if not self.suit_data:
+            return self
+
+        def suit(component: C) -> C:
+            return component.filled(component.suited(census))
+
+        negatives = self.training.negatives.filled({"per_image": 3 + census.objects_of_class})
+        recipe = self.filled({"image_size": census.image_size}).model_copy(
+            update={
+                "channels": tuple(map(suit, self.channels)),
+                "proposer": self.proposer and suit(self.proposer),
+                "stages": tuple(map(suit, self.stages)),
+                "rescorers": tuple(map(suit, self.rescorers)),
+                "training": self.training.model_copy(update={"negatives": negatives}),
+            }
+        )
+        recipe._channels = {name: suit(channel) for name, channel in self._channels.items()}
+        recipe._steps = tuple(map(suit, self._steps))
+        return recipe
+
     def as_yaml(self) -> str:
         """The recipe with every option stated. It can be run again as it is."""
         plain = self.model_dump(mode="json", exclude={"variants"})
@@ -111,7 +147,7 @@ class Recipe(Options):
         if len(listed) < len(self.channels) or len(set(self.pyramid)) < len(self.pyramid):
             raise ValueError("A channel or a pyramid level is listed twice. Remove one.")
         self._channels, self._steps = {}, ()
-        for given in (self.proposer, *self.stages, *self.rescorers):
+        for given in filter(None, (self.proposer, *self.stages, *self.rescorers)):
             filled = {
                 "channels": tuple(listed) if given.channels is None else given.channels,
                 "pyramid": given.pyramid or self.pyramid,

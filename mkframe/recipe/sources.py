@@ -1,72 +1,134 @@
-"""From a path that the user gives to a data set and its splits."""
+"""From a path that the user gives to a data set, and to the splits to train and to test on."""
 
-import logging
-from collections.abc import Iterable
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from mkframe.data.annotations import Split
-from mkframe.data.repairs import repaired
+import numpy as np
+
+from mkframe.data.annotations import WHOLE, Object
+from mkframe.data.repairs import class_key, repaired
 from mkframe.errors import MkframeError, suggest
 from mkframe.plugin.datasets import DataSet
 from mkframe.plugin.registry import Registry
 from mkframe.recipe.schema import Data
+from mkframe.recipe.splits import raw_split
 from mkframe.work.accounting import charged_to
 
-log = logging.getLogger(__name__)
+SAME_CORNER = 1.5
+"""Formats agree on a box if its corners lie this close: some count from 0, and some from 1."""
+_TEST_SPLITS = ("test", "val", "valid")
 
-_TEST_SPLITS = ("test", "val", "valid", "all")
-_TRAINING_SPLITS = {"test": ("trainval", "train"), "val": ("train",), "valid": ("train",)}
+
+@dataclass(frozen=True)
+class Source:
+    """A data set that was recognised, and its splits."""
+
+    dataset: DataSet
+    splits: Sequence[str]
+
+    def at(self, split: str, part: str | None = None) -> DataSet:
+        names = [
+            self._known(name) for name in ([split] if split in self.splits else split.split("+"))
+        ]
+        return self.dataset.model_copy(update={"split": "+".join(names), "part": part})
+
+    def named(self, split: str | None) -> DataSet:
+        """The split that a user names, by default the one to test on.
+
+        Where there is a single split, `train` and `test` name its parts.
+        """
+        if len(self.splits) == 1 and split in {"train", "test"} - {*self.splits}:
+            return self.at(self.splits[0], split)
+        only = self.splits[0] if len(self.splits) == 1 else "test"
+        return self.at(split or next((x for x in _TEST_SPLITS if x in self.splits), only))
+
+    def for_training(self) -> Data:
+        """The first annotated of `test` and `val` to test on, and what is left to train on."""
+        tests = (x for x in _TEST_SPLITS if x in self.splits and raw_split(self.at(x)).is_annotated)
+        test = next(tests, None)
+        train = [x for x in ("train", "val", "valid") if x in self.splits and x != test]
+        if "trainval" in self.splits and test in (None, "test"):
+            train = ["trainval"]
+        if test and train:
+            return Data(train=self.at("+".join(train)), test=self.at(test))
+        whole = "+".join(train) or (self.splits[0] if len(self.splits) == 1 else WHOLE)
+        return Data(train=self.at(whole, "train"), test=self.at(whole, "test"))
+
+    def _known(self, name: str) -> str:
+        spellings = ("val", "valid") if name in ("val", "valid", "validation") else ()
+        for spelling in (name, *spellings):
+            if spelling in (*self.splits, WHOLE):
+                return spelling
+        raise MkframeError(
+            f"{self.dataset.path} has no split '{name}'. {suggest(name, {*self.splits, WHOLE})}"
+        )
 
 
-def recognise(path: Path, registry: Registry) -> DataSet:
-    """The data set component that reads `path`."""
+def recognise(
+    path: str | os.PathLike[str], registry: Registry, data_format: str | None = None
+) -> Source:
+    """The data set at `path`. Several formats may be there, if they agree."""
+    path = Path(path)
     if not path.exists():
         raise MkframeError(f"{path} does not exist.")
-    kinds = registry.of_kind(DataSet)
-    readers = [kind.model_validate({"path": path}, context=registry) for kind in kinds]
-    found = [reader for reader in readers if _splits(reader)]
-    if len(found) != 1:
-        names = " and ".join(reader.name for reader in found)
+    kinds = [registry.find(DataSet, data_format)] if data_format else registry.of_kind(DataSet)
+    sources = [_source(kind.model_validate({"path": path}, context=registry)) for kind in kinds]
+    found = sorted((x for x in sources if x.splits), key=lambda x: -len({*x.splits} - {WHOLE}))
+    if not found:
         raise MkframeError(
-            f"{path} can be read as {names}. Name one in a recipe's `data`."
-            if found
-            else f"{path} is no data set that a plugin can read: see `mkframe list-plugins`."
+            f"{path} is no data set in these formats: {', '.join(kind.name for kind in kinds)}. "
+            "Name the folder that holds the images and their annotations."
         )
+    for other in found[1:]:
+        if difference := _difference(found[0], other):
+            first, second = found[0].dataset.name, other.dataset.name
+            raise MkframeError(
+                f"{path} holds annotations as {first} and as {second}, and they differ in "
+                f"'{difference}'. Choose with --data-format {first} or --data-format {second}."
+            )
     return found[0]
 
 
-def with_split(dataset: DataSet, name: str | None = None) -> DataSet:
-    """The data set at the named split; by default, at the one that is meant for testing."""
-    splits = _splits(dataset)
-    only = splits[0] if len(splits) == 1 else "test"
-    name = name or next((split for split in _TEST_SPLITS if split in splits), only)
-    if name not in splits:
-        raise MkframeError(f"{dataset.path} has no split '{name}'. {suggest(name, splits)}")
-    return dataset.model_copy(update={"split": name})
-
-
-def relocated(data: Data, path: Path, registry: Registry) -> Data:
+def relocated(
+    data: Data | None, path: Path, registry: Registry, data_format: str | None = None
+) -> Data:
     """A recipe's data at another path: its own splits if they are there, or else the usual ones."""
-    train, test = (part.model_copy(update={"path": path}) for part in (data.train, data.test))
-    if path.exists() and train.split in _splits(train) and test.split in _splits(test):
-        return Data(train=train, test=test)
-    test = with_split(recognise(path, registry))
-    for name in _TRAINING_SPLITS.get(test.split or "", ()):
-        if name in _splits(test):
-            return Data(train=with_split(test, name), test=test)
-    raise MkframeError(
-        f"{path} needs a split to train on (train or trainval) and another to test on (val or "
-        f"test), and has only: {', '.join(_splits(test))}."
-    )
+    if data and path.exists() and not data_format:
+        train, test = (part.model_copy(update={"path": path}) for part in (data.train, data.test))
+        if all(part.split in _source(part).splits for part in (train, test)):
+            return Data(train=train, test=test)
+    return recognise(path, registry, data_format).for_training()
 
 
-def read_split(dataset: DataSet, *, need_images: bool, known_classes: Iterable[str] = ()) -> Split:
-    with charged_to(dataset.name, str(dataset.path or "its data")):
-        split = dataset.read()
-    log.info("%s, %s: %d images in %s", dataset.name, split.name, len(split.records), split.source)
-    return repaired(split, need_images=need_images, known_classes=known_classes)
-
-
-def _splits(dataset: DataSet) -> list[str]:
+def _source(dataset: DataSet) -> Source:
     with charged_to(dataset.name, str(dataset.path)):
-        return dataset.splits()
+        return Source(dataset, dataset.splits())
+
+
+def _difference(first: Source, second: Source) -> str | None:
+    """An image that `second` annotates in another way, or that only one of them has objects in."""
+    a, b = (
+        {
+            Path(record.id).name: sorted(record.objects or (), key=_order)
+            for record in repaired(raw_split(source.at(WHOLE)), need_images=False).records
+        }
+        for source in (first, second)
+    )
+    return next((x for x in sorted({*a, *b}) if not _agree(a.get(x, ()), b.get(x, ()))), None)
+
+
+def _order(item: Object) -> tuple[str, tuple[float, ...]]:
+    return class_key(item.label), item.box
+
+
+def _agree(first: Sequence[Object], second: Sequence[Object]) -> bool:
+    return len(first) == len(second) and all(
+        any(
+            class_key(a.label) == class_key(b.label)
+            and np.abs(np.subtract(a.box, b.box)).max() <= SAME_CORNER
+            for b in (second[place], *second)
+        )
+        for place, a in enumerate(first)
+    )

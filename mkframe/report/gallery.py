@@ -11,11 +11,12 @@ from PIL import Image, ImageDraw
 from mkframe.arrays import Floats
 from mkframe.data.annotations import Record, boxes_of
 from mkframe.data.boxes import areas, rescaled
-from mkframe.data.images import read_image
-from mkframe.evaluation.matching import Matches
+from mkframe.data.images import Scaling, read_image
+from mkframe.evaluation.matching import Matches, nearest_objects
 
 PICTURES = 6
 SIDE = 180
+APART = 0.2
 OBJECT_COLOUR, DETECTION_COLOUR = "#00e5ff", "#ffd400"
 
 
@@ -36,11 +37,17 @@ def examples(label: str, matches: Matches, records: Sequence[Record]) -> dict[st
             for i in np.flatnonzero(rows)[:PICTURES]
         ]
 
+    # As sure as a typical hit, and away from every object of the class.
+    confident = found.scores >= np.median(
+        found.scores[matches.hit] if matches.hit.any() else np.inf
+    )
+    unlabelled = confident & (nearest_objects(found, truth)[1] < APART)
     missed = np.flatnonzero(matches.missed)
     largest = missed[np.argsort(-areas(truth.boxes[missed]), kind="stable")[:PICTURES]]
     return {
         "Best hits": detections(matches.hit),
-        "Worst false alarms": detections(~matches.hit),
+        "Possibly unlabelled": detections(unlabelled),
+        "Worst false alarms": detections(~matches.hit & ~unlabelled),
         "Largest misses": [
             Example(records[truth.images[i]], label, truth.boxes[i], None) for i in largest
         ],
@@ -51,7 +58,7 @@ def thumbnail(example: Example) -> dict[str, str]:
     """The box with its surroundings and the class's objects; and a caption."""
     record = example.record
     assert record.path is not None
-    pixels, size = read_image(record.path, 1000, follow_exif=record.follow_exif)
+    pixels, size = read_image(record.path, Scaling(1000), follow_exif=record.follow_exif)
     image = Image.fromarray(pixels)
     objects = boxes_of(record.objects or (), example.label)
     *objects, box = rescaled(np.vstack([objects, example.box]), size, image.size)  # type: ignore[assignment]

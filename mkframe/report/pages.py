@@ -8,13 +8,15 @@ from typing import Any
 from mkframe.evaluation.average_precision import Scores, curve
 from mkframe.experiment.comparison import Row, Variant
 from mkframe.experiment.outcome import Outcome
-from mkframe.report import gallery, plots, tables
+from mkframe.report import gallery, graphs, plots, tables
 from mkframe.work.workers import Workers, batches
 
 _PANELS_IN_A_STRIP = 4
 
 
-def run_page(title: str, outcome: Outcome, workers: Workers) -> str:
+def run_page(
+    title: str, outcome: Outcome, workers: Workers, first: Sequence[tables.Table] = ()
+) -> str:
     shown = [*tables.learned_tables(outcome), tables.time_table(outcome)]
     sections = []
     if scores := outcome.scores:
@@ -26,7 +28,8 @@ def run_page(title: str, outcome: Outcome, workers: Workers) -> str:
             panels = _panels(label, steps, {"": outcome})
             examples = gallery.examples(label, scores.matches[label], outcome.test.records)
             sections.append(functools.partial(_section, label, panels, examples, None))
-    return _page(title, outcome, shown, list(workers.stream("Drawing the report", sections)))
+    drawn = list(workers.stream("Drawing the report", sections))
+    return _page(title, outcome, [*first, *shown], drawn)
 
 
 def ablation_page(
@@ -123,6 +126,7 @@ def _page(
         title=title,
         test=outcome.test,
         tables=shown,
+        graphs={x: graphs.drawn(g) for x, g in graphs.graphs_of(outcome.model.cascade).items()},
         sections=sections,
         details=details,
         recipe=outcome.recipe.as_yaml(),

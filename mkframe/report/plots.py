@@ -30,15 +30,16 @@ _STYLE = {
 _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
 
 
-def strip(panels: Sequence[Panel]) -> str:
+def strip(panels: Sequence[Panel], side: float = 3.0) -> str:
     """The panels side by side, as the address of an image that holds its own data."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    content, width = io.BytesIO(), 3.1 * len(panels)
+    content, width = io.BytesIO(), (side + 0.1) * len(panels)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
-        figure = Figure((width, 2.9))
-        margins = {"left": 0.55 / width, "right": 1 - 0.12 / width, "bottom": 0.15, "top": 0.87}
+        figure = Figure((width, side - 0.1))
+        margins = {"left": 0.55 / width, "right": 1 - 0.12 / width, "bottom": 0.45 / side}
+        margins["top"] = 1 - 0.39 / side
         grid = figure.add_gridspec(1, len(panels), wspace=0.27, **margins)
         for place, panel in enumerate(panels):
             panel(figure.add_subplot(grid[place]))

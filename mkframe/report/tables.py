@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mkframe.evaluation.average_precision import Scores
     from mkframe.experiment.comparison import Row
     from mkframe.experiment.outcome import Outcome
+    from mkframe.experiment.summary import ClassSummary
 
 
 class Table(NamedTuple):
@@ -29,7 +30,7 @@ def ap_table(
     earlier: Mapping[str, Mapping[str, float]] | None = None,
     published: Mapping[str, Mapping[str, float]] | None = None,
 ) -> Table:
-    from mkframe.evaluation.average_precision import mean_over
+    from mkframe.evaluation.average_precision import METRICS, mean_over
 
     columns = {**(earlier or {}), "AP": scores.ap}
     for title, aps in (published or {}).items():
@@ -40,9 +41,29 @@ def ap_table(
         for label, matches in scores.matches.items()
     ]
     rows.append(["(mean)", "", *(percent(mean_over(ap, scores.ap)) for ap in columns.values())])
-    return Table(
-        f"{scores.metric} AP at overlap 0.5, in percent", ["class", "objects", *columns], rows
+    return Table(f"{METRICS[scores.metric]}, in percent", ["class", "objects", *columns], rows)
+
+
+def summary_table(scores: Scores, summary: Mapping[str, ClassSummary]) -> Table:
+    from mkframe.evaluation.average_precision import METRICS
+
+    rows = []
+    for label, matches in scores.matches.items():
+        cells = [label, str(matches.objects)]
+        if own := summary.get(label):
+            cells += [percent(own.ap), "–".join(f"{100 * x:.0f}" for x in own.interval)]
+            if point := own.at_threshold:
+                cells += [f"{point.threshold:.2f}", percent(point.precision), percent(point.recall)]
+                cells.append(f"{point.counting_error:.2f}")
+        rows.append(cells)
+    header = ["class", "objects", "AP", "95%", "threshold", "precision", "recall", "miscount"]
+    rows = [row + ["-"] * (len(header) - len(row)) for row in rows]
+    rows.append(["(mean)", "", percent(scores.map), *[""] * 5])
+    title = (
+        f"{METRICS[scores.metric]} with its 95% interval; precision and recall at the threshold, "
+        "in percent; the mean counting error in an image"
     )
+    return Table(title, header, rows)
 
 
 def run_ap_table(outcome: Outcome, scores: Scores) -> Table:

@@ -10,13 +10,13 @@ import numpy as np
 from mkframe.arrays import Pixels
 from mkframe.data.annotations import Object, Record, boxes_of
 from mkframe.data.boxes import Detections, ScoredBoxes, mirrored, rescaled
-from mkframe.data.images import read_image, working_size
+from mkframe.data.images import Scaling, read_image
 from mkframe.detection.cascade import NOTHING, Cascade, TrainedClassifier, TrainedStep, folds_of
 from mkframe.errors import DamagedFileError, MkframeError
 from mkframe.features.maps import FeatureMap
 from mkframe.features.view import View
 from mkframe.work.accounting import charged_to
-from mkframe.work.statefile import State
+from mkframe.work.statefile import State, checksum
 from mkframe.work.store import Entry, Store, key_of
 
 
@@ -25,7 +25,7 @@ class Picture:
     """An image of a data set, at the working size and perhaps mirrored."""
 
     record: Record
-    long_side: int
+    scaling: Scaling
     flipped: bool = False
 
     @property
@@ -35,12 +35,12 @@ class Picture:
 
     @property
     def size(self) -> tuple[int, int]:
-        return working_size(self.original_size, self.long_side)
+        return self.scaling.working_size(self.original_size)
 
     @property
     def key(self) -> tuple[str, bool, int, bool]:
-        """What its pixels depend on."""
-        return self.record.digest, self.record.follow_exif, self.long_side, self.flipped
+        """What its pixels depend on, but for `enlarge`, which the workshop's key holds."""
+        return self.record.digest, self.record.follow_exif, self.scaling.long_side, self.flipped
 
     @property
     def number(self) -> int:
@@ -62,7 +62,7 @@ class Picture:
         assert self.record.path is not None
         with charged_to("decoding", self.record.id):
             image, _ = read_image(
-                self.record.path, self.long_side, follow_exif=self.record.follow_exif
+                self.record.path, self.scaling, follow_exif=self.record.follow_exif
             )
         return np.ascontiguousarray(image[:, ::-1]) if self.flipped else image
 
@@ -70,6 +70,10 @@ class Picture:
 def labelled_key(pictures: Sequence[Picture]) -> str:
     """What learning from these images depends on."""
     return key_of([(picture.key, picture.record.objects) for picture in pictures])
+
+
+def boxes_key(images: Sequence[Detections]) -> list[object]:
+    return [checksum("", list(packed(images).values()))] if images else []
 
 
 def steps_key(steps: Sequence[TrainedStep]) -> list[str]:
@@ -87,6 +91,8 @@ class Batch:
     cascade: Cascade
     """As far as it is trained."""
     store: Store
+    given: Sequence[Detections] = ()
+    """For a cascade without a proposer: each image's boxes from another detector."""
 
     def views(self, *, labelled: bool = True) -> Iterator[View]:
         for picture in self.pictures:
@@ -113,8 +119,8 @@ class Batch:
 
     def entry(self, steps: int) -> Entry:
         """Where the detections after that many steps are kept."""
-        keys = [picture.key for picture in self.pictures]
-        return self.store.entry(steps_key(self.cascade.steps[:steps]), keys)
+        keys: list[object] = [picture.key for picture in self.pictures]
+        return self.store.entry(steps_key(self.cascade.steps[:steps]), keys + boxes_key(self.given))
 
     def detections(self) -> list[Detections]:
         """Each image's boxes after the last step, from the last stored ones onward.
@@ -122,7 +128,8 @@ class Batch:
         A proposer's boxes take more room than time, so they are stored only if no step follows.
         """
         steps, classes = self.cascade.steps, self.cascade.classes
-        done, current = 0, [dict.fromkeys(classes, NOTHING)] * len(self.pictures)
+        done = 0
+        current = list(self.given) or [dict.fromkeys(classes, NOTHING)] * len(self.pictures)
         for count in range(len(steps), 0, -1):
             try:
                 done, current = count, unpacked(self.entry(count).read(), classes)

@@ -93,8 +93,8 @@ class Bootstrapping:
 
     @functools.cached_property
     def _subsets(self) -> list[list[Batch]]:
-        subsets = balanced_subsets(self.pictures, [1] * self.training.subsets)
-        return [self.shop.batches(subset) for subset in subsets if subset]
+        subsets = balanced_subsets(self.pictures, self.training.subsets)
+        return [self.shop.batches(subset) for subset in subsets]
 
     def _floors(self) -> dict[str, float]:
         """They come from the errors alone: the earlier stage has seen these images' objects."""

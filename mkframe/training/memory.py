@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from mkframe.errors import MkframeError
 from mkframe.recipe.schema import Training
+from mkframe.work.pruning import GB
 
-GB = 1e9
 PROCESS_BYTES = 0.35 * GB
 """Python, the libraries and one image's maps."""
 REGION_BYTES = 130_000

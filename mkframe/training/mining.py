@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mkframe.data.annotations import Object, boxes_of
+from mkframe.data.annotations import Object, boxes_of, in_crowd
 from mkframe.data.boxes import Detections, ScoredBoxes
 from mkframe.detection.cascade import NOTHING, TrainedClassifier, TrainedProposer
 from mkframe.errors import MkframeError
@@ -109,6 +109,8 @@ class Miner:
             errors.append({})
             for label in classes:
                 boxes = rule.errors(candidates[label], boxes_of(objects, label))
+                if any(item.crowd for item in objects):
+                    boxes = boxes[~in_crowd(boxes.boxes, objects, label)]
                 if self.stage.states:
                     boxes = self.stage.score(view, label, self.stage.admitted(label, boxes))
                     boxes = boxes[boxes.scores > MARGIN]

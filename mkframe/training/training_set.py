@@ -4,29 +4,61 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import cloudpickle
+import xxhash
 
 from mkframe.data.annotations import Object
 from mkframe.data.boxes import Detections
 from mkframe.features.view import View
-from mkframe.training.batch import Batch, Picture
+from mkframe.training.batch import Batch, Picture, labelled_key
 from mkframe.training.workshop import Workshop
 from mkframe.work.accounting import charged_to
-from mkframe.work.store import Entry, Store
-from mkframe.work.workers import Task
+from mkframe.work.statefile import State
+from mkframe.work.store import Entry, Store, key_of
+from mkframe.work.workers import Task, Workers
 
 T = TypeVar("T")
+
+
+class Fold(NamedTuple):
+    shop: Workshop
+    held_out: Sequence[Picture]
+    """The images that the shop's cascade has not learned from, if it is cross-fitted."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """Runs the tasks of one `fit`, and keeps their results in the order of its calls."""
+
+    component: str
+    workers: Workers
+    scratch: Store
+    known: dict[str, Entry]
+    """Results by their task's name, which the fits of one step share."""
+    _calls: Iterator[int] = field(default_factory=itertools.count)
+
+    def entries(self, count: int) -> list[Entry]:
+        call = next(self._calls)
+        return [self.scratch.entry(call, number) for number in range(count)]
+
+    def of(self, tasks: Sequence[Task[list[T]]], names: Sequence[str] = ()) -> Iterator[T]:
+        entries = self.entries(len(tasks))
+        if names:
+            entries = list(map(self.known.setdefault, names, entries))
+        self.workers.fill(f"Training {self.component}", dict(zip(entries, tasks, strict=True)))
+        return (result for entry in entries for result in entry.read())
 
 
 @dataclass(frozen=True)
 class StoredTrainingSet:
     shop: Workshop
     pictures: Sequence[Picture]
-    held_out: Sequence[Picture]
+    folds: Sequence[Fold]
+    """They hold the same images as `pictures`."""
     flip: bool
-    component: str
-    scratch: Store
-    _calls: Iterator[int] = field(default_factory=itertools.count)
+    results: Results
 
     @property
     def classes(self) -> Sequence[str]:
@@ -50,33 +82,40 @@ class StoredTrainingSet:
         pictures = list(self.pictures) if images is None else [self.pictures[i] for i in images]
         if flipped and self.flip:
             pictures += [picture.mirror() for picture in pictures]
-        groups = self.shop.batches(pictures)
-        return self._run(
-            [functools.partial(_on_views, self.component, function, b) for b in groups]
+        return self.results.of(self._tasks(_on_views, function, self.shop.batches(pictures)))
+
+    def map_candidates(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
+        # Batches stay within a fold, so that the fits without each fold can share them.
+        parts = [fold.held_out for fold in self.folds]
+        parts += [[picture.mirror() for picture in part] for part in parts if self.flip]
+        groups = [batch for part in parts for batch in self.shop.batches(part)]
+        code, steps = (
+            xxhash.xxh3_128_hexdigest(cloudpickle.dumps(function)),
+            self.shop.cascade.steps,
         )
+        names = [
+            key_of(code, b.entry(len(steps)).path.stem, labelled_key(b.pictures)) for b in groups
+        ]
+        return self.results.of(self._tasks(_on_boxes, function, groups), names)
 
     def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
-        if not self.held_out:
-            raise TypeError("map_detections needs `learns_from_detections = True`")
-        groups = self.shop.batches(self.held_out)
-        return self._run(
-            [functools.partial(_on_boxes, self.component, function, b) for b in groups]
-        )
+        groups = [batch for fold in self.folds for batch in fold.shop.batches(fold.held_out)]
+        return self.results.of(self._tasks(_on_boxes, function, groups))
 
-    def map(self, function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
-        call = next(self._calls)
-        entries = [self.scratch.entry("item", call, number) for number in range(len(items))]
-        for entry, item in zip(entries, items, strict=True):
-            entry.write(item)
-        return self._run(
-            [functools.partial(_on_item, self.component, function, e) for e in entries]
-        )
+    def map(
+        self, function: Callable[..., T], items: Sequence[Any], common: State | None = None
+    ) -> Iterator[T]:
+        shared = [] if common is None else [common]
+        entries = self.results.entries(len(shared) + len(items))
+        for entry, tree in zip(entries, [*shared, *items], strict=True):
+            entry.write(tree)
+        arguments = [[*entries[: len(shared)], item] for item in entries[len(shared) :]]
+        return self.results.of(self._tasks(_on_stored, function, arguments))
 
-    def _run(self, tasks: Sequence[Task[list[T]]]) -> Iterator[T]:
-        call = next(self._calls)
-        stored = {self.scratch.entry(call, number): task for number, task in enumerate(tasks)}
-        entries = self.shop.workers.fill(f"Training {self.component}", stored)
-        return (result for entry in entries for result in entry.read())
+    def _tasks(
+        self, runner: Callable[..., list[T]], function: Callable[..., T], inputs: Sequence[Any]
+    ) -> list[Task[list[T]]]:
+        return [functools.partial(runner, self.results.component, function, x) for x in inputs]
 
 
 def _on_views(component: str, function: Callable[[View], T], batch: Batch) -> list[T]:
@@ -92,6 +131,6 @@ def _on_boxes(component: str, function: Callable[[View, Detections], T], batch: 
     return _on_views(component, lambda view: function(view, next(found)), batch)
 
 
-def _on_item(component: str, function: Callable[[Any], T], item: Entry) -> list[T]:
+def _on_stored(component: str, function: Callable[..., T], entries: Sequence[Entry]) -> list[T]:
     with charged_to(component, "the training images"):
-        return [function(item.read())]
+        return [function(*(entry.shared for entry in entries))]

@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from mkframe.detection.cascade import Cascade
+from mkframe.data.boxes import Detections
+from mkframe.detection.cascade import Cascade, TrainedStep
 from mkframe.training.batch import Batch, Picture
 from mkframe.work.store import Entry, Store
 from mkframe.work.workers import Workers, batches
@@ -18,14 +19,22 @@ class Workshop:
     store: Store
     workers: Workers
     base_key: str
-    """What all results depend on: the engine's source and the seed."""
+    """What all results depend on: the engine's source, the seed, whether images are enlarged."""
     seed: int
+    given: Mapping[Picture, Detections] = field(default_factory=dict)
+    """The boxes that a cascade without a proposer starts from."""
+
+    def with_step(self, step: TrainedStep) -> "Workshop":
+        return self.with_cascade(steps=(*self.cascade.steps, step))
 
     def with_cascade(self, **changes: Any) -> "Workshop":
         return dataclasses.replace(self, cascade=dataclasses.replace(self.cascade, **changes))
 
     def batches(self, pictures: Sequence[Picture]) -> list[Batch]:
-        return [Batch(group, self.cascade, self.store) for group in batches(pictures)]
+        return [
+            Batch(group, self.cascade, self.store, [self.given[x] for x in group if self.given])
+            for group in batches(pictures)
+        ]
 
     def detect(self, title: str, groups: Sequence[Batch]) -> list[Entry]:
         """See that the batches' detections after the last step are stored, and say where."""

@@ -8,10 +8,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from mkframe.errors import ComponentError, MkframeError
+from mkframe.errors import FULL_DISK, ComponentError, MkframeError
 
 ENGINE = "engine"
+
+
+class Phase(NamedTuple):
+    """Tasks that may run together. All of them end before those of the next phase begin."""
+
+    at_once: int
+    """The most that memory allows together; 0 for any number."""
+    seconds: list[float]
 
 
 @dataclass
@@ -19,6 +28,7 @@ class Account:
     """Core-seconds by component. Time inside a nested component is charged to that one alone."""
 
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    phases: list[Phase] = field(default_factory=list)
     payer: str = ENGINE
     since: float = field(default_factory=time.thread_time)
 
@@ -27,6 +37,15 @@ class Account:
         self.seconds[self.payer] += now - self.since
         previous, self.payer, self.since = self.payer, payer, now
         return previous
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For work that keeps an account of its own."""
+        self.switch(self.payer)
+        try:
+            yield
+        finally:
+            self.since = time.thread_time()
 
     def add(self, seconds: dict[str, float]) -> None:
         for payer, amount in seconds.items():
@@ -61,6 +80,8 @@ def charged_to(payer: str, subject: str) -> Iterator[None]:
     except (MkframeError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in FULL_DISK:
+            raise
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}, line {frame.lineno}"
         raise ComponentError(

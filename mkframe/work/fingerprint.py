@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import importlib.util
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,6 +35,16 @@ def source_digest(module: str) -> str:
         sources[name] = ast.dump(tree) + (loops.read_text("utf-8") if loops.exists() else "")
         pending.extend(_imports(tree, path.parent.relative_to(root).parts))
     return key_of(sources)
+
+
+def package_digest(package: str) -> str:
+    """A digest of the text of all of an installed package's source, without importing it."""
+    spec = importlib.util.find_spec(package)
+    if spec is None or spec.origin is None:
+        return ""
+    top = Path(spec.origin)
+    files = sorted(top.parent.rglob("*.py*")) if top.name == "__init__.py" else [top]
+    return key_of([file.read_text("utf-8") for file in files if file.suffix in (".py", ".pyx")])
 
 
 def _source_file(root: Path, module: str) -> Path | None:

@@ -48,7 +48,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def save(path: Path, tree: Any) -> None:
     arrays: list[Array] = []
     skeleton = json.dumps(_encode(tree, arrays))
-    metadata = {"tree": skeleton, "checksum": _checksum(skeleton, arrays)}
+    metadata = {"tree": skeleton, "checksum": checksum(skeleton, arrays)}
     content = safetensors.numpy.save({str(i): a for i, a in enumerate(arrays)}, metadata)
     with replacing(path) as partial:
         partial.write_bytes(content)
@@ -73,7 +73,7 @@ def load(path: Path, *, shared: bool = False) -> Any:
             return arrays[-1]
 
         tree = _decode(json.loads(metadata["tree"]), array)
-        if _checksum(metadata["tree"], arrays) != metadata["checksum"]:
+        if checksum(metadata["tree"], arrays) != metadata["checksum"]:
             raise ValueError("its checksum is wrong")
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise DamagedFileError(f"{path} is missing or damaged ({error})") from error
@@ -94,7 +94,7 @@ def _header(content: bytes | mmap.mmap) -> tuple[dict[str, Any], int]:
     return json.loads(content[8:end]), end
 
 
-def _checksum(skeleton: str, arrays: list[Array]) -> str:
+def checksum(skeleton: str, arrays: list[Array]) -> str:
     digest = xxhash.xxh3_128(skeleton.encode())
     for array in arrays:
         digest.update(repr(array.shape).encode())

@@ -94,7 +94,10 @@ class Store:
 
     def entry(self, *inputs: Any) -> Entry:
         key = key_of(*inputs)
-        return Entry(self.folder / key[:2] / f"{key}.safetensors")
+        path = self.folder / key[:2] / f"{key}.safetensors"
+        with suppress(OSError):
+            os.utime(path)  # pruning removes first what was asked for longest ago
+        return Entry(path)
 
     def part(self, name: str) -> "Store":
         return Store(self.folder / name)

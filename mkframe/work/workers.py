@@ -2,23 +2,20 @@
 
 import functools
 import itertools
-import os
-import signal
-import threading
+import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
-import cv2
-from threadpoolctl import threadpool_limits
-
 from mkframe.errors import MkframeError
-from mkframe.work.accounting import current_account, new_account
+from mkframe.work.accounting import Phase, current_account, new_account
 from mkframe.work.progress import progress
 from mkframe.work.store import Entry
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Task: TypeAlias = Callable[[], T]
@@ -26,14 +23,9 @@ Task: TypeAlias = Callable[[], T]
 BATCH = 8
 """Images in a task. The data fixes the batches, so results do not depend on the workers."""
 
-_WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Each image needs the same large buffers; glibc would return them to the system every time.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # loky would take a loaded model for a leak
-}
+MOST_DEATHS = 2
+"""Workers that may die in one call before it is given up."""
+
 _LAST_TASK: list[Task[Any]] = []
 """A worker holds on to it, so that the states that it loaded serve the next task too."""
 
@@ -49,20 +41,27 @@ class Workers:
     executor: Executor | None = None
     count: int = 1
     advance: Callable[[], None] | None = None
+    remote: bool = False
+    """Whether each worker has a memory of its own, which the recipe's budget does not cover."""
 
     @contextmanager
     def one_bar(self, title: str, total: int) -> Iterator["Workers"]:
         """The same workers, showing the progress of several calls as one."""
         with progress(title, total) as advance:
-            yield Workers(self.executor, self.count, advance)
+            yield replace(self, advance=advance)
 
     def stream(self, title: str, tasks: Sequence[Task[T]], at_once: int = 0) -> Iterator[T]:
         """The tasks' results, in order. `at_once` limits how many run together, to save memory."""
         bar = nullcontext(self.advance) if self.advance else progress(title, len(tasks))
+        account, phase = current_account(), Phase(at_once, [])
+        if tasks:
+            account.phases.append(phase)
         with bar as advance:
-            for result, seconds in self._results(tasks, at_once or 2 * self.count):
-                if self.executor is not None:
-                    current_account().add(seconds)
+            for result, seconds in self._results(
+                tasks, (0 if self.remote else at_once) or 2 * self.count
+            ):
+                account.add(seconds)
+                phase.seconds.append(sum(seconds.values()))
                 advance()
                 yield result
 
@@ -81,81 +80,51 @@ class Workers:
 
     def _results(self, tasks: Sequence[Task[T]], at_once: int) -> Iterator[tuple[T, Any]]:
         if self.executor is None:
-            yield from ((task(), {}) for task in tasks)
+            for task in tasks:
+                with current_account().paused():
+                    outcome = _run_with_account(task)
+                yield outcome
             return
-        waiting = iter(tasks)
-        submitted: deque[Future[tuple[T, Any]]] = deque()
-        try:
-            while True:
-                running = {future for future in submitted if not future.done()}
-                for task in itertools.islice(waiting, at_once - len(running)):
-                    submitted.append(self.executor.submit(_run_with_account, task))
-                    running.add(submitted[-1])
-                if not submitted:
-                    return
-                if submitted[0].done():
-                    yield submitted.popleft().result()
-                else:
-                    wait(running, return_when=FIRST_COMPLETED)
-        except BrokenExecutor as error:
-            raise MkframeError(
-                "A worker died, most often for lack of memory. Run again with fewer --workers or "
-                "a lower training.memory; finished work is kept."
-            ) from error
+        done = 0
+        for deaths in itertools.count(1):
+            try:
+                for outcome in _in_order(self.executor, tasks[done:], at_once):
+                    done += 1
+                    yield outcome
+                return
+            except BrokenExecutor as error:
+                if deaths > MOST_DEATHS:
+                    raise MkframeError(
+                        "Workers keep dying, most often for lack of memory. Run again with fewer "
+                        "--workers or a lower training.memory; finished work is kept."
+                    ) from error
+                log.warning("A worker died. Its tasks are started again.")
 
 
-@contextmanager
-def start_workers(workers: int | Executor | None, most: int) -> Iterator[Workers]:
-    """Use the given executor, or start up to `most` local processes: by default one a core."""
-    if isinstance(workers, int) and workers < 1:
-        raise MkframeError(f"The number of workers must be at least 1, not {workers}.")
-    with one_thread():
-        if isinstance(workers, Executor):
-            yield Workers(workers, os.cpu_count() or 1)
+def _in_order(
+    executor: Executor, tasks: Sequence[Task[T]], at_once: int
+) -> Iterator[tuple[T, Any]]:
+    waiting = iter(tasks)
+    submitted: deque[Future[tuple[T, Any]]] = deque()
+    while True:
+        running = {future for future in submitted if not future.done()}
+        for task in itertools.islice(waiting, at_once - len(running)):
+            submitted.append(executor.submit(_run_on_worker, task))
+            running.add(submitted[-1])
+        if not submitted:
             return
-        if workers == 1 or most <= 1:
-            yield Workers()
-            return
-        import loky
-
-        count = min(workers or loky.cpu_count(), most)
-        executor = loky.ProcessPoolExecutor(
-            count, initializer=_start_worker, env=_WORKER_ENVIRONMENT
-        )
-        try:
-            yield Workers(executor, count)
-        finally:
-            executor.shutdown(kill_workers=True)
+        if submitted[0].done():
+            yield submitted.popleft().result()
+        else:
+            wait(running, return_when=FIRST_COMPLETED)
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Tasks are the unit of parallel work. Threads inside one would compete, and reorder sums."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        cv2.setNumThreads(threads)
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
-    cv2.setNumThreads(1)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A parent that is killed cannot end its workers."""
-    import psutil
-
-    psutil.Process(os.getppid()).wait()
-    os._exit(1)
+def _run_on_worker(task: Task[T]) -> tuple[T, dict[str, float]]:
+    _LAST_TASK[:] = [task]
+    return _run_with_account(task)
 
 
 def _run_with_account(task: Task[T]) -> tuple[T, dict[str, float]]:
-    _LAST_TASK[:] = [task]
     with new_account() as account:
         result = task()
     return result, dict(account.seconds)

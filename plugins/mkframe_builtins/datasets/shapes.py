@@ -73,6 +73,7 @@ class Shapes(DataSet):
             Record(path.stem, path, tuple(Object(label, tuple(box)) for label, box in objects))
             for path, objects in zip(paths, json.loads(listing.read_bytes()), strict=True)
         )
+        listing.touch()  # the cache's pruning goes by the time of last use
         return Split(split, folder, records)
 
 

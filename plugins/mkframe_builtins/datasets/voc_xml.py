@@ -1,26 +1,20 @@
-"""One annotation in the XML of PASCAL VOC, whose boxes count from 1 and include their far edge."""
+"""One annotation in the XML of PASCAL VOC."""
 
-import math
-import os
 from pathlib import Path
 from xml.etree import ElementTree
 
 from mkframe.api import MkframeError, Object
+from mkframe_builtins.datasets.numbers import flag, from_one, number, stated_size
+from mkframe_builtins.datasets.tree import read_bytes
 
-MAX_BYTES = 10_000_000
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 
 def read_annotation(path: Path) -> tuple[tuple[Object, ...], tuple[int, int] | None]:
-    """The objects, and the (width, height) that the file states."""
+    content = read_bytes(path)
+    if not content.strip():
+        return (), None
     try:
-        with path.open("rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_size > MAX_BYTES:
-                raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
-            content = file.read()
-        if not content.strip():
-            return (), None
         # Expat itself limits the expansion of entities, and ElementTree fetches no external one.
         root = ElementTree.fromstring(content.lstrip())
         if root.tag != "annotation":
@@ -30,43 +24,18 @@ def read_annotation(path: Path) -> tuple[tuple[Object, ...], tuple[int, int] | N
         raise MkframeError(
             f"{path} is not a VOC annotation: {error}. Mend or remove it."
         ) from error
-    return objects, _size(root.find("size"))
+    size = root.find("size")
+    if size is None:
+        return objects, None
+    return objects, stated_size(size.findtext("width"), size.findtext("height"))
 
 
-def _object(node: ElementTree.Element, number: int) -> Object:
+def _object(node: ElementTree.Element, place: int) -> Object:
     label, corners = (node.findtext("name") or "").strip(), node.find("bndbox")
     if not label or corners is None:
-        raise ValueError(f"object {number} lacks its <name> or its <bndbox>")
-    x1, y1, x2, y2 = (_coordinate(corners, corner, number) for corner in _CORNERS)
-    # The lesser corner is the one that counts from 1, also where the two are in reverse order.
-    x1, x2 = (x1 - 1, x2) if x1 < x2 else (x1, x2 - (x1 > x2))
-    y1, y2 = (y1 - 1, y2) if y1 < y2 else (y1, y2 - (y1 > y2))
-    flags = (_flag(node, flag, number) for flag in ("difficult", "truncated"))
-    return Object(label, (x1, y1, x2, y2), *flags)
-
-
-def _coordinate(corners: ElementTree.Element, name: str, number: int) -> float:
-    text = corners.findtext(name) or ""
+        raise ValueError(f"object {place} lacks its <name> or its <bndbox>")
     try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(f"<{name}> of object {number} is '{text[:20]}', not a number such as 12.5")
-    return value
-
-
-def _flag(node: ElementTree.Element, name: str, number: int) -> bool:
-    text = (node.findtext(name) or "").strip().lower()
-    if text not in _FLAGS:
-        raise ValueError(f"<{name}> of object {number} is '{text[:20]}', not 0 or 1")
-    return _FLAGS[text]
-
-
-def _size(node: ElementTree.Element | None) -> tuple[int, int] | None:
-    if node is None:
-        return None
-    try:
-        return int(float(node.findtext("width", ""))), int(float(node.findtext("height", "")))
-    except (ValueError, OverflowError):
-        return None  # the image gives the size
+        box = from_one(*[number(corners.findtext(x, ""), x) for x in _CORNERS])
+        return Object(label, box, *[flag(node.findtext(x), x) for x in ("difficult", "truncated")])
+    except ValueError as error:
+        raise ValueError(f"in object {place}, {error}") from error

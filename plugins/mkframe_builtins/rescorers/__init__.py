@@ -1,9 +1,12 @@
 """The built-in rescorers."""
 
 from mkframe.api import Rescorer, hookimpl
-from mkframe_builtins.rescorers.suppression import Suppression
+from mkframe_builtins.rescorers.calibration import Calibration
+from mkframe_builtins.rescorers.joint_mkl import JointMkl
+from mkframe_builtins.rescorers.region_network import RegionNetwork
+from mkframe_builtins.rescorers.suppression import Suppression, TunedSuppression
 
 
 @hookimpl
 def mkframe_rescorers() -> list[type[Rescorer]]:
-    return [Suppression]
+    return [Calibration, JointMkl, RegionNetwork, Suppression, TunedSuppression]

@@ -1,8 +1,33 @@
-"""Non-maximum suppression (Sec. 4.2)."""
+"""Non-maximum suppression (Sec. 4.2): with a stated overlap, or with learned ones."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
 from pydantic import PositiveInt
 
-from mkframe.api import Detections, Overlap, Rescorer, State, View
+from mkframe.api import (
+    Census,
+    Detections,
+    Matches,
+    Overlap,
+    Rescorer,
+    ScoredBoxes,
+    State,
+    Tables,
+    TrainingSet,
+    View,
+    average_precision,
+    curve,
+    f_scores,
+)
+from mkframe_builtins.rescorers.held_out import HeldOut, noted
+
+WITHIN = (0.3, 0.4, 0.2, 0.5, 0.1, 0.6)
+ACROSS = (0.6, 0.7, 0.5, 0.8, 0.9, 1.0)
+"""The overlaps that are tried. A later one must do better than an earlier one."""
+OWN_CHOICE = 100
+"""A class with this many objects gets an overlap of its own."""
 
 
 class Suppression(Rescorer):
@@ -16,7 +41,85 @@ class Suppression(Rescorer):
     keep: PositiveInt = 10
     """The most detections of one class in an image."""
 
+    def suited(self, census: Census) -> dict[str, Any]:
+        return {"keep": _room_for(census)}
+
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
-        return {
-            label: found.suppressed(self.overlap, self.keep) for label, found in detections.items()
+        return _within(detections, dict.fromkeys(detections, self.overlap), self.keep)
+
+
+class TunedSuppression(Rescorer):
+    """Suppression within and across classes, at the overlaps that do best on held-out images."""
+
+    name = "tuned-nms"
+    learns_from_detections = True
+    memorises = False
+
+    channels: tuple[str, ...] = ()
+    keep: PositiveInt = 100
+    """The most detections of one class in an image."""
+
+    def suited(self, census: Census) -> dict[str, Any]:
+        return {"keep": _room_for(census)}
+
+    def fit(self, training: TrainingSet) -> State:
+        held_out = HeldOut.of(training.map_detections(noted))
+
+        def merits(images: Sequence[Detections]) -> dict[str, tuple[float, int]]:
+            matches = HeldOut(images, held_out.objects).matches()
+            return {label: (_merit(own), own.objects) for label, own in matches.items()}
+
+        def within(overlaps: Mapping[str, float]) -> list[Detections]:
+            return [_within(image, overlaps, self.keep) for image in held_out.detections]
+
+        tried = {x: merits(within(dict.fromkeys(training.classes, x))) for x in WITHIN}
+        common = _best({x: _mean(by_class) for x, by_class in tried.items()})
+        chosen = {
+            label: _best({x: tried[x][label][0] for x in WITHIN}) if count >= OWN_CHOICE else common
+            for label, (_, count) in tried[common].items()
         }
+        kept = within(chosen)
+        across = {x: _mean(merits([_across(image, x) for image in kept])) for x in ACROSS}
+        return {"within": chosen, "across": _best(across)}
+
+    def rescore(self, view: View, detections: Detections, state: State) -> Detections:
+        return _across(_within(detections, state["within"], self.keep), state["across"])
+
+    def tables(self, state: State) -> Tables:
+        return {"Suppression overlaps": state["within"] | {"(across classes)": state["across"]}}
+
+
+def _room_for(census: Census) -> int:
+    return 20 + 3 * census.objects_of_class
+
+
+def _within(detections: Detections, overlaps: Mapping[str, float], keep: int) -> Detections:
+    return {label: found.suppressed(overlaps[label], keep) for label, found in detections.items()}
+
+
+def _across(detections: Detections, overlap: float) -> Detections:
+    if overlap >= 1 or len(detections) == 1:
+        return detections
+    parts = detections.values()
+    every = ScoredBoxes(
+        *(np.concatenate([getattr(x, f) for x in parts]) for f in ("boxes", "scores"))
+    )
+    kept = np.zeros(len(every), bool)
+    kept[every.survivors(overlap, len(every))] = True
+    masks = np.split(kept, np.cumsum([len(found) for found in parts])[:-1])
+    return {label: x[mask] for (label, x), mask in zip(detections.items(), masks, strict=True)}
+
+
+def _merit(matches: Matches) -> float:
+    """AP alone favours second guesses, which spoil a count."""
+    return average_precision(*curve(matches), "area") + float(f_scores(matches).max())
+
+
+def _mean(merits: Mapping[str, tuple[float, int]]) -> float:
+    """Rare classes say less, since their merit is mostly chance."""
+    values, objects = np.transpose(list(merits.values()))
+    return float(np.average(values, weights=np.minimum(objects, OWN_CHOICE) + 1e-9))
+
+
+def _best(merits: Mapping[float, float]) -> float:
+    return next(x for x, merit in merits.items() if merit >= max(merits.values()) - 0.002)

@@ -1,4 +1,4 @@
-"""YAML as recipes need it: plain data within limits, whose scalars stay text.
+"""YAML as recipes and data sets need it: plain data within limits, whose scalars stay text.
 
 The option that receives a value converts it. So a class may be called `no` or `007`, and `1e-4`
 is a number, both of which YAML 1.1 gets wrong.
@@ -17,7 +17,7 @@ MAX_VALUES = 50_000
 
 def parse_yaml(content: str | bytes, origin: str) -> Any:
     if len(content) > MAX_BYTES:
-        raise MkframeError(f"{origin} is larger than a recipe can be ({MAX_BYTES:,} bytes).")
+        raise MkframeError(f"{origin} is larger than {MAX_BYTES:,} bytes, the limit for YAML.")
     try:
         root = yaml.compose(content, yaml.SafeLoader)
         return None if root is None else _plain(root, 0, [MAX_VALUES])

@@ -1,0 +1,49 @@
+"""What the training boxes are like, for the options that follow from them."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mkframe.arrays import Floats
+from mkframe.data.annotations import Record, boxes_of
+from mkframe.data.boxes import areas
+
+SMALL_BOX = 40
+"""The working size gives nine boxes in ten at least this side, in pixels, if it can."""
+FINDABLE_BOX = 12
+IMAGE_SIZES = (256, 896)
+
+
+@dataclass(frozen=True)
+class Census:
+    images: int
+    sides: Floats
+    """(objects,) the root of each box's area, as a share of its image's long side."""
+    objects_in_image: int
+    """The number of objects that only one image in fifty exceeds."""
+    objects_of_class: int
+    """The same for the objects of any one class, among the images that hold it."""
+
+    @classmethod
+    def of(cls, records: Sequence[Record], classes: Collection[str]) -> "Census":
+        sides, totals, of_class = [np.empty(0)], [0], [0]
+        for record in records:
+            objects = [x for x in record.objects or () if x.label in classes and not x.difficult]
+            if objects and record.size:
+                sides.append(np.sqrt(areas(boxes_of(objects))) / max(record.size))
+                totals.append(len(objects))
+                of_class.append(max(Counter(item.label for item in objects).values()))
+        most = (int(np.quantile(counts, 0.98, method="higher")) for counts in (totals, of_class))
+        return cls(len(records), np.concatenate(sides), *most)
+
+    @property
+    def image_size(self) -> int:
+        """The long side that suits the boxes."""
+        small = np.quantile(self.sides, 0.1) if len(self.sides) else 1.0
+        return int(np.clip(32 * np.ceil(SMALL_BOX / small / 32), *IMAGE_SIZES))
+
+    def share_too_small(self, image_size: int) -> float:
+        """The share of the boxes that are too small to find at this long side."""
+        return np.count_nonzero(self.sides * image_size < FINDABLE_BOX) / max(len(self.sides), 1)

@@ -1,0 +1,1 @@
+"""Detections in files: VOC results, JSON lines, COCO results and CSV."""

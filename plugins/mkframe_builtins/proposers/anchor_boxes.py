@@ -1,0 +1,172 @@
+"""A proposer that all classes share: a small network scores and moves fixed boxes.
+
+It sees a box and a ring around it on a coarse grid, in a few principal components of its channels.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from mkframe.api import (
+    Census,
+    Channel,
+    DenseMap,
+    DescriptorChannel,
+    Detections,
+    Floats,
+    Integral,
+    Network,
+    Proposer,
+    Pyramid,
+    Samples,
+    ScoredBoxes,
+    State,
+    TrainingSet,
+    View,
+    boxes_of,
+    contains,
+    floats,
+    jittered,
+    moved,
+    random_for,
+    ranking,
+    train_network,
+    widened,
+)
+from mkframe_builtins.proposers.anchors import anchor_shapes, anchors
+
+MARGIN = 0.2
+RAMP = (0.25, 0.55)
+SPREAD = 0.3
+SAME_BOX = 0.7
+_SAMPLED_IMAGES = 48
+_MINED_IMAGES = 120
+_BOXES_AT_ONCE = 512
+
+
+class AnchorBoxes(Proposer):
+    """A small network scores and moves fixed boxes of the training shapes, for all classes."""
+
+    name = "anchor-boxes"
+    memorises = False
+
+    pyramid: Pyramid = Field(default=(5,), max_length=1)
+    """The one level on which a box and its ring are pooled."""
+    keep: int = Field(default=1000, ge=1, le=20_000)
+    """The number of candidates in an image."""
+    anchors: PositiveInt = 40_000
+    """The most fixed boxes in an image."""
+    dimensions: PositiveInt = 15
+    """The principal components that it keeps of its channels together."""
+    width: PositiveInt = 64
+    """The number of hidden units."""
+    samples: PositiveInt = 100_000
+    """The number of boxes that it first learns from. Its errors then add a third as many."""
+    steps: PositiveInt = 1500
+    """The number of batches of 256 boxes in each of its two fits."""
+
+    def check(self, channels: Mapping[str, Channel]) -> None:
+        if words := [name for name, x in channels.items() if isinstance(x, DescriptorChannel)]:
+            raise ValueError(f"{words[0]} gives words. Set its `channels` to dense maps.")
+
+    def suited(self, census: Census) -> dict[str, Any]:
+        objects = len(census.sides)
+        return {
+            "keep": int(np.clip(20 * census.objects_in_image, 100, 2000)),
+            "samples": int(np.clip(100 * objects, 30_000, 150_000)),
+            "steps": int(np.clip(objects, 500, 3000)),
+        }
+
+    def fit(self, training: TrainingSet) -> State:
+        count = len(training.sizes)
+        wanted = [x for objects in training.objects for x in objects if x.label in training.classes]
+        boxes = boxes_of([item for item in wanted if not item.difficult] or wanted)
+        cells = training.map_images(self._some_cells, images=range(min(count, _SAMPLED_IMAGES)))
+        state = self._principal_components(np.concatenate(list(cells)))
+        state["shapes"] = anchor_shapes(boxes[:, 2:] - boxes[:, :2])
+
+        draw = functools.partial(self._samples, training.classes, state, self.samples / 2 / count)
+        samples = list(training.map_images(draw, flipped=True))
+        first = self._train(training, samples, self.steps // 3)
+        mined = min(count, _MINED_IMAGES)
+        mine = functools.partial(
+            self._samples, training.classes, state | {"network": first}, self.samples / 3 / mined
+        )
+        samples += training.map_images(mine, images=range(mined))
+        return state | {"network": self._train(training, samples, self.steps)}
+
+    def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
+        scored, offsets = self._scan(view, self._describer(view, state), state)
+        best = ranking(scored.scores)[: max(8 * self.keep, keep)]
+        found = ScoredBoxes(
+            moved(scored.boxes[best], offsets[best], view.size), scored.scores[best]
+        )
+        return dict.fromkeys(classes, found.suppressed(SAME_BOX, keep))
+
+    def _cells(self, view: View) -> tuple[Floats, float]:
+        """The channels' maps side by side, as roots unless they are signed; and their stride."""
+        maps = [view.map(name) for name in self.channels or ()]
+        dense = [x for x in maps if isinstance(x, DenseMap)]
+        if len(dense) < len(maps) or len({(x.stride, x.values.shape[:2]) for x in dense}) > 1:
+            raise ValueError("its channels must be dense maps with one stride")
+        values = np.concatenate([x.values for x in dense], axis=2)
+        return np.sqrt(values, dtype="f") if values.dtype.kind == "u" else floats(values), dense[
+            0
+        ].stride
+
+    def _some_cells(self, view: View) -> Floats:
+        """As many from the objects as from anywhere."""
+        cells, stride = self._cells(view)
+        y, x = np.indices(cells.shape[:2]).reshape(2, -1)
+        inside = contains(boxes_of(view.objects)[:50], (np.column_stack([x, y]) + 0.5) * stride)
+        pools = np.arange(len(x)), np.flatnonzero(inside.any(axis=0))
+        rng = random_for(view.size)
+        chosen = np.concatenate([rng.choice(pool, 200) for pool in pools if len(pool)])
+        return cells[y[chosen], x[chosen]]
+
+    def _principal_components(self, cells: Floats) -> State:
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(cells.T)))
+        kept = slice(-self.dimensions, None)
+        projection = axes[:, kept] / np.sqrt(np.abs(variances[kept]) + 0.01 * variances[-1] + 1e-9)
+        return {"projection": floats(projection), "shift": floats(cells.mean(axis=0) @ projection)}
+
+    def _describer(self, view: View, state: State) -> Callable[[Floats], Floats]:
+        cells, stride = self._cells(view)
+        # A last value of 1 tells the image from what lies outside it.
+        projected = np.ones((*cells.shape[:2], len(state["shift"]) + 1), np.float32)
+        flat = cells.reshape(-1, cells.shape[2]) @ state["projection"] - state["shift"]
+        projected.reshape(len(flat), -1)[:, :-1] = flat
+        integral, (level,) = Integral.of_dense(DenseMap(projected, stride)), self.pyramid
+        gain = np.float32(integral.bins(level) ** 0.5)
+        return lambda boxes: integral.pool(widened(boxes, MARGIN), level, "l2") * gain
+
+    def _scan(
+        self, view: View, describe: Callable[[Floats], Floats], state: State
+    ) -> tuple[ScoredBoxes, Floats]:
+        boxes = anchors(state["shapes"], view.size, self.anchors)
+        parts = np.array_split(boxes, -(-len(boxes) // _BOXES_AT_ONCE))
+        scores, offsets = zip(*(state["network"](describe(part)) for part in parts), strict=True)
+        return ScoredBoxes(boxes, np.concatenate(scores)[:, 0]), np.concatenate(offsets)
+
+    def _samples(self, classes: Sequence[str], state: State, wanted: float, view: View) -> Samples:
+        """Boxes around the objects and anywhere; or, once there is a network, its favourites."""
+        rng = random_for(view.size, boxes_of(view.objects).tolist(), "network" in state)
+        objects = [item._replace(label="") for item in view.objects if item.label in classes]
+        describe, count = self._describer(view, state), int(np.clip(wanted, 8, 2000))
+        if "network" in state:
+            favourites = self._scan(view, describe, state)[0].best(3 * count).boxes
+            boxes = rng.permutation(favourites)[:count]
+        else:
+            every = anchors(state["shapes"], view.size, self.anchors // 4)
+            near = jittered(objects, count // 2, SPREAD, view.size, rng)
+            anywhere = every[rng.integers(len(every), size=count - len(near))]
+            boxes = np.vstack(
+                [near, moved(anywhere, rng.normal(0, 0.1, anywhere.shape), view.size)]
+            )
+        return Samples.of(boxes, describe, objects, [""], RAMP)
+
+    def _train(self, training: TrainingSet, samples: Sequence[Samples], steps: int) -> Network:
+        return train_network(training.map, Samples.join(samples), 1, self.width, steps + 1)

@@ -1,0 +1,114 @@
+"""Efficient subwindow search (Lampert and Blaschko, Sec. 4.1).
+
+A linear SVM on plain word counts gives each word a weight, and a box the sum of its words' weights.
+So the best of all boxes is the rectangle with the largest sum in a map of those weights.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from mkframe.api import (
+    Block,
+    Channel,
+    Detections,
+    Floats,
+    Overlap,
+    Packed,
+    Proposer,
+    ScoredBoxes,
+    State,
+    SvmProblem,
+    TrainingSet,
+    View,
+    boxes_of,
+    floats,
+    overlaps,
+    point_cells,
+    random_for,
+)
+from mkframe_builtins.proposers.best_rectangle import best_rectangles
+
+MOST_POSITIVES = 800
+SMALLEST_SIDE = 0.15
+"""Of a random box, as a share of the image's."""
+
+
+class SubwindowSearch(Proposer):
+    """Branch and bound finds the best of all rectangles under a linear SVM, and the next best."""
+
+    name = "subwindow-search"
+
+    channels: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """The channels of words that it may use, if not the recipe's. It takes the first."""
+    keep: int = Field(default=1, ge=1, le=10_000)
+    cost: PositiveFloat = 1.0
+    """The SVM's C, for histograms whose mean squared length is 1."""
+    negatives: PositiveInt = 2400
+    """The number of random boxes for each class."""
+    negative_overlap: Overlap = 0.2
+    """They overlap each object of the class by less than this."""
+
+    def check(self, channels: Mapping[str, Channel]) -> None:
+        if next(iter(channels.values())).signed:
+            raise ValueError("Its first channel must give words.")
+
+    def fit(self, training: TrainingSet) -> State:
+        classes = training.classes
+        per_image = -(-self.negatives // len(training.sizes))
+        images = list(training.map_images(functools.partial(self._regions, classes, per_image)))
+        owners = np.concatenate([image["owners"] for image in images])
+        allowed = np.concatenate([image["allowed"] for image in images])
+        rows = [
+            [
+                np.flatnonzero(owners == number)[:MOST_POSITIVES],
+                np.flatnonzero(allowed[:, number])[: self.negatives],
+            ]
+            for number in range(len(classes))
+        ]
+        common = {"regions": Packed.join([image["regions"] for image in images])}
+        return dict(zip(classes, training.map(self._solve, rows, common), strict=True))
+
+    def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
+        words = view.words(self._block.channel)
+        grid, cells = point_cells(words, view.size[::-1])
+        found = {}
+        for label in classes:
+            amounts = state[label]["weights"][words.words]
+            amounts = amounts if words.weights is None else amounts * words.weights
+            scores = np.bincount(cells, amounts, len(grid)).reshape(grid.rows, grid.columns)
+            best = np.array(best_rectangles(scores, min(keep, self.keep)))
+            boxes = np.minimum(best[:, :4] * grid.stride, np.tile(view.size, 2))
+            found[label] = ScoredBoxes(boxes, best[:, 4] + state[label]["bias"])
+        return found
+
+    @property
+    def _block(self) -> Block:
+        return Block((self.channels or ())[0], 1)
+
+    def _regions(self, classes: Sequence[str], count: int, view: View) -> State:
+        """The objects and some random boxes; whose each is; and whose negative each may be."""
+        view.words(self._block.channel)  # so that a dense map is refused now
+        objects = [item for item in view.objects if item.label in classes and not item.difficult]
+        rng = random_for(view.size, boxes_of(view.objects).tolist())
+        sides = rng.uniform(SMALLEST_SIDE, 1, (count, 2))
+        corners = rng.random((count, 2)) * (1 - sides)
+        random_boxes = np.hstack([corners, corners + sides]) * np.tile(view.size, 2)
+        boxes = np.vstack([boxes_of(objects), random_boxes])
+        owners = np.array([classes.index(item.label) for item in objects] + [-1] * count)
+        nearest = [overlaps(boxes, boxes_of(view.objects, x)).max(1, initial=0) for x in classes]
+        (counts,) = view.pool(boxes, [self._block], "none")
+        allowed = (np.transpose(nearest) < self.negative_overlap) & (owners[:, None] < 0)
+        return {"regions": Packed.of(counts), "owners": owners, "allowed": allowed}
+
+    def _solve(self, common: State, rows: Sequence[np.ndarray]) -> State:
+        counts: Floats = common["regions"][np.concatenate(rows)].values()
+        if not all(map(len, rows)):
+            return {"weights": np.zeros(counts.shape[1], np.float32), "bias": 0.0}
+        gram = counts @ counts.T
+        unit = 1 / max(float(np.trace(gram)) / len(gram), 1e-30)
+        problem = SvmProblem(floats(gram)[None], np.arange(len(gram)) < len(rows[0]), self.cost)
+        machine = problem.solve(np.full(1, unit))
+        return {"weights": floats(unit * machine.coefficients) @ counts, "bias": machine.bias}

@@ -1,0 +1,100 @@
+"""One class's classifier in Lampert and Blaschko (Sec. 3.3 and 4.2): MKL over K + 1 kernels.
+
+Kernel 0 compares whole images, and kernel j the best regions of class j. The class's own kernel
+compares the candidates themselves. The others depend on the image alone, so they are computed
+between images and spread to the candidates.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mkframe.api import Floats, Ints, Kernel, Machine, Mask, Packed, SvmProblem, learn_weights
+
+GRAM_BYTES = 1e9
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """One class's candidates, the detector's best first, in the context of their images."""
+
+    kernel: Kernel
+    contexts: Sequence[Packed]
+    """For each of the K + 1 kernels, a histogram for each image."""
+    scales: Floats
+    own: int
+    """The number of the class's own kernel."""
+    regions: Packed
+    images: Ints
+    hit: Mask
+
+    def rows(self, number: int, samples: Ints) -> tuple[Packed, Ints]:
+        """The distinct histograms that a kernel compares, and each sample's place among them."""
+        if number == self.own:
+            return self.regions[samples], np.arange(len(samples))
+        images, places = np.unique(self.images[samples], return_inverse=True)
+        return self.contexts[number][images], places
+
+    def grams(self, samples: Ints) -> Floats:
+        grams = np.empty((len(self.contexts), len(samples), len(samples)), np.float32)
+        for number, gram in enumerate(grams):
+            histograms, places = self.rows(number, samples)
+            between = np.empty((len(histograms),) * 2, np.float32)
+            self.kernel.gram(histograms, between, self.scales[number])
+            np.take(between[places], places, axis=1, out=gram)
+        return grams
+
+    def scores(self, working_set: Ints, machines: Sequence[Machine]) -> Floats:
+        """(candidates, machines), for machines that share their kernel weights."""
+        coefficients = np.transpose([machine.coefficients for machine in machines])
+        support = coefficients.any(axis=1)
+        scores = np.tile([machine.bias for machine in machines], (len(self.hit), 1))
+        for number in np.flatnonzero(machines[0].weights):
+            references, places = self.rows(number, working_set[support])
+            shares = np.zeros((len(references), len(machines)), np.float32)
+            np.add.at(shares, places, machines[0].weights[number] * coefficients[support])
+            queries, places = self.rows(number, np.arange(len(self.hit)))
+            tiles, scale = references.tiled(), self.scales[number]
+            parts = [
+                self.kernel.matrix(queries[start : start + _ROWS_AT_ONCE].values(), tiles, scale)
+                @ shares
+                for start in range(0, len(queries), _ROWS_AT_ONCE)
+            ]
+            scores += np.concatenate(parts)[places]
+        return scores
+
+
+def bootstrap(
+    candidates: Candidates, negatives: Ints, size: int, rounds: int, cost: float
+) -> tuple[Ints, SvmProblem, Machine]:
+    """The last working set, its problem and its machine. `negatives` are taken in their order."""
+    size = min(size, int((GRAM_BYTES / 4 / len(candidates.contexts)) ** 0.5))
+    hits = np.flatnonzero(candidates.hit)
+    positives = np.random.default_rng(0).permutation(hits)[: size // 3]
+    chosen, weights = negatives[: size - len(positives)], None
+    for left in range(rounds, -1, -1):
+        working_set = np.concatenate([positives, chosen])
+        problem = SvmProblem(candidates.grams(working_set), candidates.hit[working_set], cost)
+        machine = learn_weights(problem, None, start=weights, tolerance=1e-3 if left else 1e-4)
+        if not left or len(chosen) == len(negatives):
+            break
+        # Support vectors stay, unless clearly harder negatives need their room.
+        scores = candidates.scores(working_set, [machine])[negatives, 0]
+        support = np.isin(negatives, working_set[machine.coefficients != 0])
+        priority = np.where(support, np.maximum(scores, -0.9), scores)
+        chosen = negatives[np.argsort(-priority, kind="stable")[: len(chosen)]]
+        weights = machine.weights + 0.01
+    return working_set, problem, machine
+
+
+def held_out_scores(
+    candidates: Candidates, working_set: Ints, problem: SvmProblem, machine: Machine, folds: Ints
+) -> Floats:
+    """Each candidate's score from an SVM that has not learned from its fold of the images."""
+    machines = [
+        problem.without(folds[working_set] == x).solve(machine.weights)
+        for x in range(folds.max() + 1)
+    ]
+    return candidates.scores(working_set, machines)[np.arange(len(folds)), folds]

@@ -1,0 +1,115 @@
+"""A stage that all classes share: each box is pooled once, then classified and moved.
+
+It sees a box and a ring of context around it, on a grid, as the roots of normalised histograms.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from mkframe.api import (
+    Census,
+    Detections,
+    Floats,
+    Pyramid,
+    Rescorer,
+    Samples,
+    ScoredBoxes,
+    State,
+    TrainingSet,
+    View,
+    boxes_of,
+    jittered,
+    moved,
+    random_for,
+    train_network,
+    widened,
+)
+
+RAMP = (0.35, 0.65)
+SPREAD = 0.2
+LEAST_LOG_ODDS = -7.0
+_BOXES_AT_ONCE = 256
+
+
+class RegionNetwork(Rescorer):
+    """A network with one hidden layer moves the boxes of all classes, and classifies them."""
+
+    name = "region-network"
+
+    pyramid: Pyramid = (6,)
+    """The levels on which a box and its ring are pooled."""
+    margin: float = Field(default=0.15, ge=0, le=2)
+    """The width of the ring, as a share of the box's size."""
+    moves: NonNegativeInt = 2
+    """How often a box is moved and looked at again."""
+    width: PositiveInt = 192
+    """The number of hidden units."""
+    per_image: PositiveInt = 64
+    """The boxes that it learns from in each image and in its mirror image."""
+    steps: PositiveInt = 2000
+    """The number of batches of 256 boxes in its fit."""
+    keep: PositiveInt = 100
+    """The number of boxes that it passes on for each class in an image."""
+
+    def suited(self, census: Census) -> dict[str, Any]:
+        objects = len(census.sides)
+        samples = np.clip(60 * objects, 20_000, 130_000)
+        return {
+            "per_image": int(np.clip(samples / 2 / census.images, 12, 1000)),
+            "steps": int(np.clip(objects / 2, 400, 4000)),
+            "keep": max(100, 15 * census.objects_of_class),
+        }
+
+    def fit(self, training: TrainingSet) -> State:
+        classes = list(training.classes)
+        parts = training.map_candidates(functools.partial(self._samples, classes))
+        samples = Samples.join(list(parts))
+        network = train_network(training.map, samples, len(classes), self.width, self.steps)
+        return {"classes": classes, "network": network}
+
+    def rescore(self, view: View, detections: Detections, state: State) -> Detections:
+        boxes = _all_boxes(detections)
+        if not len(boxes):
+            return detections
+        for move in range(self.moves + 1):
+            parts = np.array_split(boxes, -(-len(boxes) // _BOXES_AT_ONCE))
+            outputs = [state["network"](self._describe(view, part)) for part in parts]
+            scores, offsets = map(np.concatenate, zip(*outputs, strict=True))
+            if move < self.moves:
+                # The best box always goes on, so that there is one to score.
+                hopeful = scores.max(axis=1) >= min(LEAST_LOG_ODDS, scores.max())
+                boxes = moved(boxes[hopeful], offsets[hopeful], view.size)
+        return {
+            label: ScoredBoxes(boxes, own)[own >= LEAST_LOG_ODDS].best(self.keep)
+            for label, own in zip(state["classes"], scores.T, strict=True)
+        }
+
+    def _describe(self, view: View, boxes: Floats) -> Floats:
+        blocks = view.pool(widened(boxes, self.margin), self.blocks, "l1")
+        sizes = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
+        aspect = np.log(sizes[:, :1] / sizes[:, 1:], dtype=np.float32)
+        values = np.hstack([*(block * block.shape[1] for block in blocks), np.tile(aspect, 4)])
+        return np.copysign(np.sqrt(np.abs(values)), values)
+
+    def _samples(self, classes: Sequence[str], view: View, detections: Detections) -> Samples:
+        """Boxes around the objects, and candidates: the more often, the better their rank."""
+        rng = random_for(view.size, boxes_of(view.objects).tolist())
+        objects = [item for item in view.objects if item.label in classes]
+        count = min(self.per_image * 2 // 5, 24 * len(objects) + self.per_image // 8)
+        near = jittered(objects, count, SPREAD, view.size, rng)
+        candidates = _all_boxes(detections)
+        turns = rng.exponential(size=len(candidates)) * np.sqrt(np.arange(len(candidates)) + 10)
+        boxes = np.vstack([near, candidates[np.argsort(turns)[: self.per_image - len(near)]]])
+        describe = functools.partial(self._describe, view)
+        return Samples.of(boxes, describe, objects, classes, RAMP)
+
+
+def _all_boxes(detections: Detections) -> Floats:
+    """The best first. Classes that share their boxes give them once."""
+    distinct = {found.boxes.tobytes(): found for found in detections.values()}.values()
+    boxes, scores = zip(*((found.boxes, found.scores) for found in distinct), strict=True)
+    return ScoredBoxes(np.concatenate(boxes), np.concatenate(scores)).best().boxes
