@@ -11,7 +11,7 @@ from benchmarks import approximations, commands, loops, training
 from benchmarks.bench import Bench
 from mkframe.cli.printing import print_table
 from mkframe.report.tables import Table
-from mkframe.work.workers import one_thread
+from mkframe.work.threads import one_thread
 
 ROWS = {
     "detection": loops.detection,

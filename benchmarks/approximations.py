@@ -14,11 +14,11 @@ from mkframe.evaluation.average_precision import average_precision, curve, score
 from mkframe.evaluation.matching import by_class
 from mkframe.plugin.registry import Registry
 from mkframe.recipe.schema import load_recipe
-from mkframe.recipe.sources import read_split
+from mkframe.recipe.splits import read_split
 from mkframe.training.batch import Picture
 from mkframe.training.train import train_cascade
+from mkframe.work.pools import start_workers
 from mkframe.work.store import Store
-from mkframe.work.workers import start_workers
 
 ALLOWED = 0.3
 ONE_IN = 20
@@ -41,7 +41,7 @@ def shortcuts(bench):
     )
     with start_workers(None, 64) as workers:
         shop = train_cascade(recipe, train, Store(bench.cache), workers)
-        groups = shop.batches([Picture(record, recipe.image_size) for record in test.records])
+        groups = shop.batches([Picture(record, recipe.scaling) for record in test.records])
         tasks = [functools.partial(_with_and_without, batch) for batch in groups]
         images = [image for part in workers.stream("", tasks) for image in part]
     classes, means = shop.cascade.classes, []

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from benchmarks.bench import MKFRAME, Result, at_most, least_wall, megabytes, usage, versus
 from benchmarks.peers import peer_command
-from mkframe.evaluation.detection_files import read_detections
-from mkframe_builtins.datasets import Voc
+from mkframe.commands.given import read_given
+from mkframe.plugin.registry import Registry
+from mkframe.recipe.sources import recognise
 
 
 def evaluate(bench):
@@ -30,7 +31,8 @@ def evaluate(bench):
 
 
 def _write_as_coco(folder, detections):
-    split = Voc(path=folder, split="test").read()
+    given = read_given(recognise(folder, Registry()), detections, "test", need_images=False)
+    split = given.split
     ids = {label: number for number, label in enumerate(split.classes)}
 
     def entry(image, label, box):
@@ -52,7 +54,7 @@ def _write_as_coco(folder, detections):
     }
     found = [
         entry(image, label, box) | {"score": score}
-        for label, rows in read_detections(detections, split).items()
+        for label, rows in given.found.items()
         for image, score, box in zip(
             rows.images.tolist(), rows.scores.tolist(), rows.boxes.tolist(), strict=True
         )

@@ -5,7 +5,7 @@ from mkframe.compiled import load_loops
 from mkframe.data.annotations import WHOLE, Object, Record, Split, boxes_of
 from mkframe.data.boxes import Detections, ScoredBoxes, areas, contains, overlaps, ranking
 from mkframe.data.census import Census
-from mkframe.data.images import IMAGE_SUFFIXES
+from mkframe.data.images import IMAGE_SUFFIXES, image_size
 from mkframe.data.offsets import moved, offsets_to, widened
 from mkframe.data.yaml_text import parse_yaml
 from mkframe.errors import MkframeError, some, suggest
@@ -106,6 +106,7 @@ __all__ = [
     "f_scores",
     "floats",
     "hookimpl",
+    "image_size",
     "jittered",
     "learn_weights",
     "load_loops",

@@ -1,3 +1,4 @@
+import functools
 import os
 import subprocess
 import sys
@@ -6,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
-from PIL import Image
 
 import mkframe
 from mkframe import compiled
 from mkframe.api import View, random_for
 from mkframe.plugin.registry import Registry
 from mkframe_builtins.datasets.shapes import draw_scene
+from tests.formats import AWKWARD, write_data
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -100,25 +101,25 @@ def command():
 
 @pytest.fixture(scope="session")
 def write_voc():
-    """Writes generated scenes in the devkit's layout, with classes renamed as asked."""
+    return functools.partial(write_data, "voc")
 
-    def write(folder, renamed=None, **splits):
-        for name in ("Annotations", "JPEGImages", "ImageSets/Main"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
-        for split, count in splits.items():
-            names = [f"{split}{number}" for number in range(count)]
-            (folder / f"ImageSets/Main/{split}.txt").write_text("\n".join(names))
-            for number, name in enumerate(names):
-                image, objects = draw_scene(random_for(split, number))
-                Image.fromarray(image).save(folder / f"JPEGImages/{name}.png")
-                nodes = "".join(
-                    f"<object><name><![CDATA[{(renamed or {}).get(label, label)}]]></name><bndbox>"
-                    f"<xmin>{x1 + 1}</xmin><ymin>{y1 + 1}</ymin><xmax>{x2}</xmax><ymax>{y2}</ymax>"
-                    "</bndbox></object>"
-                    for label, (x1, y1, x2, y2), *_ in objects
-                )
-                text = f"<annotation>{nodes}</annotation>"
-                (folder / f"Annotations/{name}.xml").write_text(text, "utf-8")
-        return folder
 
-    return write
+@pytest.fixture(scope="session")
+def quick():
+    """Settings that make the default recipe small."""
+    return [
+        "image_size=160",
+        "channels=[hog, color-names]",
+        "proposer={anchors: 1500, samples: 6000, keep: 40}",
+        "stages.0={per_image: 40, width: 64, pyramid: [4]}",
+    ]
+
+
+@pytest.fixture(scope="session")
+def own_data(tmp_path_factory):
+    return write_data("coco", tmp_path_factory.mktemp("own"), AWKWARD, train=48, test=12)
+
+
+@pytest.fixture(scope="session")
+def trained(own_folders, own_data, quick, tmp_path_factory):
+    return mkframe.train(own_data, tmp_path_factory.mktemp("model"), settings=quick, workers=1)

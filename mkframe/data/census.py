@@ -10,7 +10,7 @@ from mkframe.arrays import Floats
 from mkframe.data.annotations import Record, boxes_of
 from mkframe.data.boxes import areas
 
-SMALL_BOX = 40
+SMALL_BOX = 32
 """The working size gives nine boxes in ten at least this side, in pixels, if it can."""
 FINDABLE_BOX = 12
 IMAGE_SIZES = (256, 896)
@@ -21,6 +21,8 @@ class Census:
     images: int
     sides: Floats
     """(objects,) the root of each box's area, as a share of its image's long side."""
+    weights: Floats
+    """(objects,) larger for a rarer class, so that a common one cannot hide its size."""
     objects_in_image: int
     """The number of objects that only one image in fifty exceeds."""
     objects_of_class: int
@@ -29,19 +31,25 @@ class Census:
     @classmethod
     def of(cls, records: Sequence[Record], classes: Collection[str]) -> "Census":
         sides, totals, of_class = [np.empty(0)], [0], [0]
+        labels: list[str] = []
         for record in records:
             objects = [x for x in record.objects or () if x.label in classes and not x.difficult]
             if objects and record.size:
                 sides.append(np.sqrt(areas(boxes_of(objects))) / max(record.size))
+                labels += [item.label for item in objects]
                 totals.append(len(objects))
                 of_class.append(max(Counter(item.label for item in objects).values()))
         most = (int(np.quantile(counts, 0.98, method="higher")) for counts in (totals, of_class))
-        return cls(len(records), np.concatenate(sides), *most)
+        counts = Counter(labels)
+        weights = np.array([counts[label] ** -0.5 for label in labels])
+        return cls(len(records), np.concatenate(sides), weights, *most)
 
     @property
     def image_size(self) -> int:
         """The long side that suits the boxes."""
-        small = np.quantile(self.sides, 0.1) if len(self.sides) else 1.0
+        if not len(self.sides):
+            return IMAGE_SIZES[0]
+        small = np.quantile(self.sides, 0.1, method="inverted_cdf", weights=self.weights)
         return int(np.clip(32 * np.ceil(SMALL_BOX / small / 32), *IMAGE_SIZES))
 
     def share_too_small(self, image_size: int) -> float:

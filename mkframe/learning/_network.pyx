@@ -1,4 +1,15 @@
 from libc.math cimport fabsf, sqrtf
+from libc.stdint cimport int8_t
+
+
+def standardise(
+    const int8_t[:, ::1] codes, const float[::1] mean, const float[::1] gain, float[:, ::1] out
+):
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(out.shape[0]):
+            for j in range(out.shape[1]):
+                out[i, j] = (codes[i, j] - mean[j]) * gain[j]
 
 
 def adam_step(

@@ -15,6 +15,7 @@ _loops = load_loops(__name__)
 
 MEMBERS = 2
 BATCH = 256
+FEWEST_STEPS = 100
 RATE = 3e-3
 DECAY = 0.05
 DROPOUT = 0.2
@@ -49,9 +50,10 @@ class Network:
 
 
 def train_network(
-    run: Callable[..., Iterable[Network]], samples: Samples, classes: int, width: int, steps: int
+    run: Callable[..., Iterable[Network]], samples: Samples, classes: int, width: int, epochs: float
 ) -> Network:
     """The mean of a few narrow networks, which `run` trains as `TrainingSet.map` would."""
+    steps = max(round(epochs * len(samples) / BATCH), FEWEST_STEPS)
     train = functools.partial(_train_member, classes, -(-width // MEMBERS), steps)
     return Network.mean(list(run(train, range(MEMBERS), {"samples": samples})))
 
@@ -71,11 +73,10 @@ def _train_member(classes: int, width: int, steps: int, common: State, number: i
     order = np.concatenate([rng.permutation(count) for _ in range(-(-steps * BATCH // count))])
     # A wide input adds up the steps of many weights.
     rates = RATE * min(1, (400 / length) ** 0.5), RATE
+    inputs = np.empty((BATCH, length), np.float32)
     for step, rows in enumerate(order[: steps * BATCH].reshape(steps, BATCH), 1):
         batch = samples[rows]
-        inputs = floats(batch.codes)
-        inputs -= mean
-        inputs *= gain
+        _loops.standardise(batch.codes, mean, gain, inputs)
         kept = (rng.random((BATCH, width), np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
         pace = min(step / 30, 1) * (1 + np.cos(np.pi * step / steps)) / 2
         gradients = loss_gradients(Network(*layers), inputs, kept, batch)

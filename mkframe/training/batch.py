@@ -16,7 +16,7 @@ from mkframe.errors import DamagedFileError, MkframeError
 from mkframe.features.maps import FeatureMap
 from mkframe.features.view import View
 from mkframe.work.accounting import charged_to
-from mkframe.work.statefile import State, checksum
+from mkframe.work.statefile import State, digest
 from mkframe.work.store import Entry, Store, key_of
 
 
@@ -73,7 +73,7 @@ def labelled_key(pictures: Sequence[Picture]) -> str:
 
 
 def boxes_key(images: Sequence[Detections]) -> list[object]:
-    return [checksum("", list(packed(images).values()))] if images else []
+    return [digest(packed(images))] if images else []
 
 
 def steps_key(steps: Sequence[TrainedStep]) -> list[str]:

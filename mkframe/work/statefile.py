@@ -48,7 +48,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def save(path: Path, tree: Any) -> None:
     arrays: list[Array] = []
     skeleton = json.dumps(_encode(tree, arrays))
-    metadata = {"tree": skeleton, "checksum": checksum(skeleton, arrays)}
+    metadata = {"tree": skeleton, "checksum": _checksum(skeleton, arrays)}
     content = safetensors.numpy.save({str(i): a for i, a in enumerate(arrays)}, metadata)
     with replacing(path) as partial:
         partial.write_bytes(content)
@@ -73,11 +73,17 @@ def load(path: Path, *, shared: bool = False) -> Any:
             return arrays[-1]
 
         tree = _decode(json.loads(metadata["tree"]), array)
-        if checksum(metadata["tree"], arrays) != metadata["checksum"]:
+        if _checksum(metadata["tree"], arrays) != metadata["checksum"]:
             raise ValueError("its checksum is wrong")
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise DamagedFileError(f"{path} is missing or damaged ({error})") from error
     return tree
+
+
+def digest(tree: Any) -> str:
+    """The checksum that its file would have."""
+    arrays: list[Array] = []
+    return _checksum(json.dumps(_encode(tree, arrays)), arrays)
 
 
 def content_name(path: Path) -> str:
@@ -94,12 +100,12 @@ def _header(content: bytes | mmap.mmap) -> tuple[dict[str, Any], int]:
     return json.loads(content[8:end]), end
 
 
-def checksum(skeleton: str, arrays: list[Array]) -> str:
-    digest = xxhash.xxh3_128(skeleton.encode())
+def _checksum(skeleton: str, arrays: list[Array]) -> str:
+    running = xxhash.xxh3_128(skeleton.encode())
     for array in arrays:
-        digest.update(repr(array.shape).encode())
-        digest.update(array.reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
+        running.update(repr(array.shape).encode())
+        running.update(array.reshape(-1).view(np.uint8).data)
+    return running.hexdigest()
 
 
 def _encode(value: Any, arrays: list[Array]) -> Any:

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from mkframe.api import MkframeError, Object
-from mkframe.recipe.sources import read_split
+from mkframe.recipe.splits import read_split
 from mkframe_builtins.datasets import Voc, voc_download
 from mkframe_builtins.datasets.voc_xml import read_annotation
 
@@ -39,8 +39,8 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.replace("120", "1,2"), "<xmax> of object 1 is '1,2'"),
-        (CLEAN.replace("120", "nan"), "<xmax> of object 1"),
+        (CLEAN.replace("120", "1,2"), "object 1, xmax is '1,2'"),
+        (CLEAN.replace("120", "nan"), "object 1, xmax"),
         (CLEAN.replace(BOX, ""), "object 1 lacks"),
         (CLEAN[:-5], "line 3"),
         (f'<!DOCTYPE a [<!ENTITY e0 "ha">{LAUGHS}]><annotation>&e9;</annotation>', "amplification"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from mkframe.data.images import image_size, read_image
+from mkframe.data.images import Scaling, image_size, read_image
 from mkframe.errors import ImageError
 
 
@@ -15,12 +15,14 @@ from mkframe.errors import ImageError
 )
 def test_other_modes_and_names_give_the_rgb_image(tmp_path, scene, mode, name, kind):
     Image.fromarray(scene).convert(mode).save(tmp_path / name, kind)
-    np.testing.assert_array_equal(read_image(tmp_path / name, 500)[0], scene)
+    np.testing.assert_array_equal(read_image(tmp_path / name, Scaling(500))[0], scene)
 
 
 def test_sixteen_bits_are_scaled_not_clipped(tmp_path, scene):
     Image.fromarray(scene[..., 0].astype(np.uint16) * 257).save(tmp_path / "a.png")
-    np.testing.assert_array_equal(read_image(tmp_path / "a.png", 500)[0][..., 1], scene[..., 0])
+    np.testing.assert_array_equal(
+        read_image(tmp_path / "a.png", Scaling(500))[0][..., 1], scene[..., 0]
+    )
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif", "jpg"])
@@ -31,23 +33,23 @@ def test_an_image_is_read_as_it_is_displayed(tmp_path, scene, orientation, suffi
     Image.fromarray(scene).save(path, exif=exif)
     with Image.open(path) as image:
         displayed = ImageOps.exif_transpose(image)
-    pixels, size = read_image(path, 500)
+    pixels, size = read_image(path, Scaling(500))
     np.testing.assert_array_equal(pixels, displayed)
     assert size == displayed.size == image_size(path)[0]
 
 
 def test_a_large_photograph_is_scaled_down(tmp_path):
     Image.new("RGB", (6000, 4000), "red").save(tmp_path / "a.jpg")
-    pixels, size = read_image(tmp_path / "a.jpg", 500)
+    pixels, size = read_image(tmp_path / "a.jpg", Scaling(500))
     assert (pixels.shape, size) == ((333, 500, 3), (6000, 4000))
 
 
 def test_a_jpeg_cut_short_is_used(tmp_path, scene):
     path = tmp_path / "a.jpg"
     Image.fromarray(scene).save(path)
-    whole = read_image(path, 500)[0]
+    whole = read_image(path, Scaling(500))[0]
     path.write_bytes(path.read_bytes()[:-800])
-    np.testing.assert_array_equal(read_image(path, 500)[0][:50], whole[:50])
+    np.testing.assert_array_equal(read_image(path, Scaling(500))[0][:50], whole[:50])
 
 
 def test_too_many_pixels_are_refused_from_the_header(tmp_path):
@@ -55,12 +57,12 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
     chunk = struct.pack(">I", 13) + header + struct.pack(">I", zlib.crc32(header))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunk + b"\0\0\0\0IDAT")
     with pytest.raises(ImageError, match="Scale it down"):
-        read_image(tmp_path / "a.png", 500)
+        read_image(tmp_path / "a.png", Scaling(500))
 
 
 def test_arrays_of_other_types_are_converted_or_refused(scene):
     for array in (scene / 255, scene.astype(np.uint16) * 257):
-        np.testing.assert_array_equal(read_image(array, 500)[0], scene)
+        np.testing.assert_array_equal(read_image(array, Scaling(500))[0], scene)
     for array in (scene.astype(float), scene.transpose(2, 0, 1), scene[:0]):
         with pytest.raises(ImageError):
-            read_image(array, 500)
+            read_image(array, Scaling(500))

@@ -1,4 +1,6 @@
+import dataclasses
 import json
+import re
 import shutil
 
 import numpy as np
@@ -44,11 +46,12 @@ def test_a_blank_image_has_no_detections(tiny_run):
 
 
 def test_saving_over_a_model_removes_only_its_old_states(tiny_run, folder):
-    old, notes = folder / "arrays" / f"{'0' * 32}.safetensors", folder / "arrays/notes.txt"
-    old.touch()
-    notes.touch()
-    tiny_run.model.save(folder)
-    assert (old.exists(), notes.exists()) == (False, True)
+    users = folder / "arrays" / f"{'0' * 32}.safetensors"
+    users.touch()
+    shorter = dataclasses.replace(tiny_run.model.cascade, steps=tiny_run.model.cascade.steps[:1])
+    dataclasses.replace(tiny_run.model, cascade=shorter).save(folder)
+    named = set(re.findall(r"\w+\.safetensors", (folder / "model.json").read_text()))
+    assert {path.name for path in (folder / "arrays").iterdir()} == named | {users.name}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from mkframe.work.store import Store
 
 
 def views_of(run):
-    pictures = [Picture(record, 500) for record in run.outcome.test.records]
+    pictures = [Picture(record, run.model.cascade.scaling) for record in run.outcome.test.records]
     return Batch(pictures, run.model.cascade, Store.default()).views()
 
 

@@ -37,7 +37,7 @@ def test_a_strangers_components_train_save_and_detect(run):
     assert done.map > 0.5
     model = mkframe.load(done.folder, [STRANGER])
     state = model.cascade.steps[-1].state.read()
-    assert (len(state["held out"]), len({*state["held out"], *state["learned from"]})) == (10, 40)
+    assert sorted(state["held out"]) == sorted(set(state["learned from"]))
     image = done.outcome.test.records[0].path
     assert model.detect(image) == done.model.detect(image) != []
     with pytest.raises(mkframe.MkframeError, match="No plugin has a channel 'colours'"):

@@ -6,6 +6,7 @@ import pytest
 
 import mkframe
 from mkframe.api import NegativeRule, Object, Record, ScoredBoxes
+from mkframe.data.images import Scaling
 from mkframe.recipe.schema import Training
 from mkframe.training.batch import Picture
 from mkframe.training.memory import GB, plan
@@ -15,7 +16,7 @@ from mkframe_builtins.classifiers import Svm
 
 
 def picture(*objects):
-    return Picture(Record("a", Path(), objects, (1000, 400)), 500)
+    return Picture(Record("a", Path(), objects, (1000, 400)), Scaling(500))
 
 
 def test_positives_are_scaled_and_flipped_and_neither_truncated_nor_difficult():
@@ -40,7 +41,7 @@ def test_hard_negatives_avoid_objects_and_each_other():
 
 def test_subsets_have_like_shares_of_every_class(rng):
     labels = rng.choice(["common", "rare", "middling"], 301, p=[0.8, 0.04, 0.16])
-    halves = balanced_subsets([picture(Object(x, (0, 0, 9, 9))) for x in labels], [1, 1])
+    halves = balanced_subsets([picture(Object(x, (0, 0, 9, 9))) for x in labels], 2)
     first, second = (Counter(p.record.objects[0].label for p in half) for half in halves)
     assert first + second == Counter(labels)
     assert all(abs(first[label] - second[label]) <= 1 for label in first)

@@ -7,8 +7,9 @@ import pytest
 
 from mkframe.errors import MkframeError
 from mkframe.work.fingerprint import source_digest
+from mkframe.work.pools import start_workers
 from mkframe.work.store import Store
-from mkframe.work.workers import Workers, start_workers
+from mkframe.work.workers import Workers
 
 
 def test_only_missing_or_damaged_entries_are_computed(tmp_path):

@@ -2,13 +2,14 @@
 
 import functools
 import itertools
+import math
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mkframe.api import IMAGE_SUFFIXES, WHOLE, MkframeError
+from mkframe.api import IMAGE_SUFFIXES, WHOLE, MkframeError, image_size
 
 MAX_DEPTH = 8
 MAX_FILES = 2_000_000
@@ -63,11 +64,10 @@ class Tree:
         """The image that a table in the file `near` means. Its folders and ending may be stale."""
         name = name.strip().replace("\\", "/")
         bare = name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}."
-        return max(
-            self.images.get(stem(bare).casefold(), ()),
-            key=lambda x: (shared_ending(x, name), self._closeness(x, near)),
-            default=None,
-        )
+        found = self.images.get(stem(bare).casefold(), ())
+        if len(found) < 2:
+            return next(iter(found), None)
+        return max(found, key=lambda x: (shared_ending(x, name), self._closeness(x, near)))
 
     def images_of(self, annotations: Iterable[str]) -> dict[str, str]:
         """Each annotation's image: the closest with its stem that no other is closer to."""
@@ -105,10 +105,18 @@ class Tree:
             shared_ending(own[::-1], other[::-1]),  # the folders above both
             shared_ending(own, other),
             not _ASIDE.search(own),
+            own == other and stem(image) == stem(file),
+            _pixels(self.root / image),
             stem(image) == stem(file),
-            not image.lower().endswith(".png"),
-            (self.root / image).exists() and (self.root / image).stat().st_size,
+            not image.lower().endswith(".png"),  # as a mask beside a photo is
         )
+
+
+def _pixels(path: Path) -> int:
+    try:
+        return math.prod(image_size(path)[0])
+    except MkframeError:
+        return 0
 
 
 def stem(file: str) -> str:

@@ -13,6 +13,7 @@ from mkframe_builtins.datasets.tree import Tree, folder_of, read_bytes, read_tex
 
 _NAME_LISTS = re.compile(r"(?i)(^|/)(classes\.txt|[^/]*\.names|_darknet\.labels)$")
 _ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+]?[\d.,][\d.,eE+-]*){4}")
+_NAMES_KEY = re.compile(r"""(?m)^\W{0,2}names["']?\s*:""")
 _FILES_SNIFFED = 20
 _FRACTIONS = (-0.5, 1.5)
 
@@ -89,9 +90,7 @@ def _config_file(tree: Tree) -> str | None:
         file
         for file in tree.files(".yaml", ".yml")
         if file.count("/") < 2
-        and re.search(
-            r"""(?m)^\W{0,2}names["']?\s*:""", read_bytes(tree.root / file).decode("latin-1")
-        )
+        and _NAMES_KEY.search(read_bytes(tree.root / file).decode("utf-8-sig", "replace"))
     ]
     usual = [file for file in files if stem(file) in ("data", "dataset")] or files
     if len(usual) > 1:

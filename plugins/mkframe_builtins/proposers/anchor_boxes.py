@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from mkframe.api import (
     Census,
@@ -65,19 +65,17 @@ class AnchorBoxes(Proposer):
     """The number of hidden units."""
     samples: PositiveInt = 100_000
     """The number of boxes that it first learns from. Its errors then add a third as many."""
-    steps: PositiveInt = 1500
-    """The number of batches of 256 boxes in each of its two fits."""
+    epochs: PositiveFloat = 4.0
+    """How often its last fit goes over those boxes."""
 
     def check(self, channels: Mapping[str, Channel]) -> None:
         if words := [name for name, x in channels.items() if isinstance(x, DescriptorChannel)]:
             raise ValueError(f"{words[0]} gives words. Set its `channels` to dense maps.")
 
     def suited(self, census: Census) -> dict[str, Any]:
-        objects = len(census.sides)
         return {
             "keep": int(np.clip(20 * census.objects_in_image, 100, 2000)),
-            "samples": int(np.clip(100 * objects, 30_000, 150_000)),
-            "steps": int(np.clip(objects, 500, 3000)),
+            "samples": int(np.clip(50 * len(census.sides), 30_000, 150_000)),
         }
 
     def fit(self, training: TrainingSet) -> State:
@@ -90,13 +88,13 @@ class AnchorBoxes(Proposer):
 
         draw = functools.partial(self._samples, training.classes, state, self.samples / 2 / count)
         samples = list(training.map_images(draw, flipped=True))
-        first = self._train(training, samples, self.steps // 3)
+        first = self._train(training, samples, self.epochs / 3)
         mined = min(count, _MINED_IMAGES)
         mine = functools.partial(
             self._samples, training.classes, state | {"network": first}, self.samples / 3 / mined
         )
         samples += training.map_images(mine, images=range(mined))
-        return state | {"network": self._train(training, samples, self.steps)}
+        return state | {"network": self._train(training, samples, self.epochs)}
 
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
         scored, offsets = self._scan(view, self._describer(view, state), state)
@@ -168,5 +166,5 @@ class AnchorBoxes(Proposer):
             )
         return Samples.of(boxes, describe, objects, [""], RAMP)
 
-    def _train(self, training: TrainingSet, samples: Sequence[Samples], steps: int) -> Network:
-        return train_network(training.map, Samples.join(samples), 1, self.width, steps + 1)
+    def _train(self, training: TrainingSet, samples: Sequence[Samples], epochs: float) -> Network:
+        return train_network(training.map, Samples.join(samples), 1, self.width, epochs)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from mkframe.api import (
     Census,
@@ -50,17 +50,15 @@ class RegionNetwork(Rescorer):
     """The number of hidden units."""
     per_image: PositiveInt = 64
     """The boxes that it learns from in each image and in its mirror image."""
-    steps: PositiveInt = 2000
-    """The number of batches of 256 boxes in its fit."""
+    epochs: PositiveFloat = 4.0
+    """How often its fit goes over those boxes."""
     keep: PositiveInt = 100
     """The number of boxes that it passes on for each class in an image."""
 
     def suited(self, census: Census) -> dict[str, Any]:
-        objects = len(census.sides)
-        samples = np.clip(60 * objects, 20_000, 130_000)
+        samples = np.clip(30 * len(census.sides), 20_000, 130_000)
         return {
             "per_image": int(np.clip(samples / 2 / census.images, 12, 1000)),
-            "steps": int(np.clip(objects / 2, 400, 4000)),
             "keep": max(100, 15 * census.objects_of_class),
         }
 
@@ -68,7 +66,7 @@ class RegionNetwork(Rescorer):
         classes = list(training.classes)
         parts = training.map_candidates(functools.partial(self._samples, classes))
         samples = Samples.join(list(parts))
-        network = train_network(training.map, samples, len(classes), self.width, self.steps)
+        network = train_network(training.map, samples, len(classes), self.width, self.epochs)
         return {"classes": classes, "network": network}
 
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
