@@ -9,7 +9,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 SOURCE_ROOTS = {"mkframe": Path(), "mkframe_builtins": Path("plugins")}
-GENERATED = Path("build/generated")
+BOUNDS_CHECKS = bool(os.environ.get("MKFRAME_BOUNDS_CHECKS"))
+GENERATED = Path("build/checked" if BOUNDS_CHECKS else "build/generated")
 SHARED_RUNTIME = "mkframe._cython_runtime"
 
 if sys.platform == "win32":
@@ -72,7 +73,7 @@ setup(
         shared_utility_qualified_name=SHARED_RUNTIME,
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": BOUNDS_CHECKS,
             "wraparound": False,
             "cdivision": True,
             "initializedcheck": False,

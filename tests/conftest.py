@@ -83,6 +83,11 @@ def tiny():
 
 
 @pytest.fixture(scope="session")
+def saved_models():
+    return TINY.with_name("format-1")
+
+
+@pytest.fixture(scope="session")
 def tiny_run(own_folders, tmp_path_factory):
     return mkframe.run(TINY, out=tmp_path_factory.mktemp("run"), workers=1)
 

@@ -71,8 +71,7 @@ def read_image(
         return _working_pixels(source, source.size, scaling, follow_exif)
     with _opened(Path(source)) as image:
         size = image.size
-        width, height = scaling.working_size(size)
-        image.draft(None, (2 * width, 2 * height))  # a large JPEG decodes at a fraction of its size
+        image.draft(None, scaling.working_size(size))  # a large JPEG decodes at a fraction of it
         return _working_pixels(image, size, scaling, follow_exif)
 
 

@@ -118,7 +118,9 @@ def load_model(folder: Path, registry: Registry) -> Contents:
         if path.resolve() != path:
             raise DamagedFileError(f"{path} is a link. A model holds its own files.")
         found = Entry(path)
-        _ = found.shared  # so that damage shows now, and not in the middle of a folder of images
+        # Read now, so that damage does not show in the middle of a folder of images.
+        if not path.is_file() or not isinstance(found.shared, dict):
+            raise DamagedFileError(f"{path} is missing or damaged.")
         return found
 
     def trained(step: SavedStep) -> TrainedStep:

@@ -75,6 +75,11 @@ def count_words(
     return pooled
 
 
+def _pitch(words: int) -> int:
+    """Whole vectors, with room for the mass."""
+    return (words // 16 + 1) * 16
+
+
 @dataclass(frozen=True)
 class Integral:
     """A feature map summed from its top left corner."""
@@ -86,6 +91,13 @@ class Integral:
     unit: float = 1.0
     """The weight that one count stands for."""
 
+    def __post_init__(self) -> None:
+        pitch = self.depth if self.sums.dtype.kind == "f" else _pitch(self.depth)
+        if self.sums.shape[2:] != (pitch,) or min(self.sums.shape[:2]) < 2 or self.depth < 1:
+            raise ValueError(
+                f"sums of shape {self.sums.shape} are no integral of {self.depth} bins"
+            )
+
     @classmethod
     def of_words(cls, words: Words, shape: tuple[int, int]) -> "Integral":
         grid, cells = point_cells(words, shape)
@@ -96,7 +108,7 @@ class Integral:
         else:
             unit = float(words.weights.sum(dtype=np.float64)) / 2**30 or 1.0
             counts = np.rint(words.weights / unit).astype(np.uint32)
-        pitch = (words.vocabulary_size // 16 + 1) * 16  # whole vectors, with room for the mass
+        pitch = _pitch(words.vocabulary_size)
         sums = aligned_zeros((grid.rows + 1, grid.columns + 1, pitch), counts.dtype)
         _loops.scatter(sums, cells, words.words, counts, words.vocabulary_size)
         _loops.integrate(sums)

@@ -65,6 +65,8 @@ class SvmProblem:
 
     def norms(self, machine: Machine) -> Floats:
         """αᵀ Y K_k Y α for each kernel k: the squared norm of its part of the classifier."""
+        if machine.coefficients.shape != self._labels.shape:
+            raise ValueError("the machine is one of another problem")
         norms = np.empty(len(self.grams))
         _loops.quadratic_forms(self.grams, floats(machine.coefficients), norms)
         return norms

@@ -25,6 +25,15 @@ State: TypeAlias = dict[str, Any]
 
 T = TypeVar("T")
 _STORABLE: dict[str, type] = {}
+_DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
 
 
 def storable(cls: type[T]) -> type[T]:
@@ -70,12 +79,14 @@ def load(path: Path, *, shared: bool = False) -> Any:
             first, last = entry["data_offsets"]
             data = memoryview(content)[start + first : start + last]
             arrays.append(np.frombuffer(data, dtype).reshape(entry["shape"]))
+            if not arrays[-1].flags.aligned or arrays[-1].dtype.kind not in "biuf":
+                raise ValueError("an array is out of place, or does not hold numbers")
             return arrays[-1]
 
         tree = _decode(json.loads(metadata["tree"]), array)
         if _checksum(metadata["tree"], arrays) != metadata["checksum"]:
             raise ValueError("its checksum is wrong")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except _DAMAGE as error:
         raise DamagedFileError(f"{path} is missing or damaged ({error})") from error
     return tree
 

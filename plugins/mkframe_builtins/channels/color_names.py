@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from mkframe.api import Channel, DenseMap, Floats, Object, Pixels, State, Vocabulary, floats
 from mkframe_builtins.channels.cells import drawn_points, in_8_bits, whole_cells
@@ -21,7 +21,7 @@ class ColorNames(Channel):
 
     names: int = Field(default=16, ge=2, le=256)
     """The number of colours."""
-    step: PositiveInt = 4
+    step: int = Field(default=4, ge=1, le=64)
     """The side of a cell, in pixels."""
 
     def images_to_sample(self) -> int:

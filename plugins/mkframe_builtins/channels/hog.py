@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from mkframe.api import Channel, DenseMap, Pixels, State, floats, load_loops
 from mkframe_builtins.channels.cells import in_8_bits, whole_cells
@@ -17,7 +17,7 @@ class Hog(Channel):
 
     orientations: int = Field(default=15, ge=2, le=360)
     """Bins over the full circle. One more holds what a cell lacks in contrast."""
-    step: PositiveInt = 4
+    step: int = Field(default=4, ge=1, le=64)
     """The side of a cell, in pixels."""
     noise: PositiveFloat = 6.0
     """The difference across two pixels, for colours in 0-255, that counts as no contrast."""

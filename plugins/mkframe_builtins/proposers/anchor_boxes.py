@@ -57,7 +57,7 @@ class AnchorBoxes(Proposer):
     """The one level on which a box and its ring are pooled."""
     keep: int = Field(default=1000, ge=1, le=20_000)
     """The number of candidates in an image."""
-    anchors: PositiveInt = 40_000
+    anchors: int = Field(default=40_000, ge=100, le=1_000_000)
     """The most fixed boxes in an image."""
     dimensions: PositiveInt = 15
     """The principal components that it keeps of its channels together."""

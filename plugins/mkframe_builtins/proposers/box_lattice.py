@@ -16,6 +16,7 @@ SHIFT = 0.135
 """Between neighbours, at full length: the ratio of lengths, and the shift as a share of one."""
 COARSENING = 0.2
 SHORTEST = 0.025
+MOST_INTERVALS = 2000
 
 
 def interval_table() -> Ints:

@@ -26,7 +26,7 @@ from mkframe.api import (
     load_loops,
     random_for,
 )
-from mkframe_builtins.proposers.box_lattice import STEPS, interval_table
+from mkframe_builtins.proposers.box_lattice import MOST_INTERVALS, STEPS, interval_table
 
 _loops = load_loops(__name__)
 
@@ -70,7 +70,7 @@ class JumpingWindow(Proposer):
             _scales(view, self.channels[0])[:, None] / size,
         )
         table = state["intervals"]
-        if table.shape != (STEPS + 1, STEPS + 1):
+        if table.shape != (STEPS + 1, STEPS + 1) or table.max() >= MOST_INTERVALS:
             raise ValueError("its table of intervals is damaged")
         slots = np.zeros((int(table.max()) + 1,) * 2, np.int32)
         found = {}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from mkframe.api import (
     Census,
@@ -44,7 +44,7 @@ class RegionNetwork(Rescorer):
     """The levels on which a box and its ring are pooled."""
     margin: float = Field(default=0.15, ge=0, le=2)
     """The width of the ring, as a share of the box's size."""
-    moves: NonNegativeInt = 2
+    moves: int = Field(default=2, ge=0, le=10)
     """How often a box is moved and looked at again."""
     width: PositiveInt = 192
     """The number of hidden units."""
