@@ -7,7 +7,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # before NumPy loads
 
-from benchmarks import approximations, commands, loops, training
+from benchmarks import approximations, commands, joint, loops, own_data, survival, training
 from benchmarks.bench import Bench
 from mkframe.cli.printing import print_table
 from mkframe.report.tables import Table
@@ -25,31 +25,44 @@ ROWS = {
     "detect": commands.detect,
     "workers": training.two_workers,
     "rerun": training.rescorer_changed,
+    "prediction": survival.prediction,
 }
 LONG_ROWS = {
     "full": training.from_empty_cache,
     "shortcuts": approximations.shortcuts,
     "features": approximations.features,
 }
+OTHER_ROWS = own_data.ROWS | {
+    "table1": joint.table_1,
+    "subwindow": joint.subwindow_search,
+    "added": joint.added_time,
+    "yolov2": joint.yolov2,
+    "kills": survival.kills,
+    "cluster": survival.cluster,
+    "limits": survival.limits,
+    "installs": survival.installs,
+}
+"""They need no run of voc2008."""
+EVERY_ROW = ROWS | LONG_ROWS | OTHER_ROWS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"some of: {' '.join(ROWS | LONG_ROWS)}")
+    parser.add_argument("rows", nargs="*", help=f"some of: {' '.join(EVERY_ROW)}")
     parser.add_argument(
         "--run", type=Path, default=Path("runs/voc2008"),
         help="the folder of a finished `mkframe run voc2008`; without one, the row `full` makes it",
     )  # fmt: skip
     arguments = parser.parse_args()
-    if unknown := set(arguments.rows) - (ROWS | LONG_ROWS).keys():
+    if unknown := set(arguments.rows) - EVERY_ROW.keys():
         parser.error(f"there is no row {', '.join(unknown)}")
     names = arguments.rows or list(ROWS)
-    if not (arguments.run / "model").is_dir():
+    if set(names) - OTHER_ROWS.keys() and not (arguments.run / "model").is_dir():
         names = list(dict.fromkeys(["full", *names]))
     bench, results = Bench(arguments.run), []
     with one_thread():
         for name in names:
-            for result in (ROWS | LONG_ROWS)[name](bench):
+            for result in EVERY_ROW[name](bench):
                 print(" | ".join(result.cells()), file=sys.stderr)
                 results.append(result)
     header = ["work", "mkframe", "peer", "ratio", "share of the limit", "target", "met"]

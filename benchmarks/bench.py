@@ -140,8 +140,8 @@ class Bench:
     def images(self, count):
         return [read_image(record.path, Scaling(500))[0] for record in self.records[:count]]
 
-    def view(self, image):
-        channels = self.model.cascade.channels
+    def view(self, image, cascade=None):
+        channels = (cascade or self.model.cascade).channels
         maps = {name: channel.extract(image, "") for name, channel in channels.items()}
         return View("", image.shape[1::-1], maps.__getitem__, folds=folds_of(channels))
 

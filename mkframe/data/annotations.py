@@ -36,7 +36,7 @@ def in_crowd(boxes: Floats, objects: Sequence[Object], label: str | None = None)
     crowds = boxes_of([item for item in objects if item.crowd], label)
     if not len(crowds):
         return np.zeros(len(boxes), bool)
-    return (shares_inside(boxes[:, None], crowds[None]) >= 0.5).any(axis=1)
+    return shares_inside(boxes[:, None], crowds[None]).max(axis=1) >= 0.5
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def doubts(split: Split) -> dict[str, list[str]]:
 
 def _has_twins(boxes: np.ndarray) -> bool:
     boxes = boxes[:_MOST_PAIRED]
-    return len(boxes) > 1 and np.count_nonzero(overlaps(boxes, boxes) > SAME_OBJECT) > len(boxes)
+    return len(boxes) > 1 and int((overlaps(boxes, boxes) > SAME_OBJECT).sum()) > len(boxes)
 
 
 def _alike_names(classes: Iterable[str]) -> list[tuple[str, str]]:

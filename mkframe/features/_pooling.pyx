@@ -90,7 +90,7 @@ def count_words(
 ):
     """`xs` and `ys` are (level + 1, boxes) edges, between the cells that the words lie in."""
     cdef Py_ssize_t n, i, j, p
-    cdef uint32_t left, top, width, height
+    cdef uint32_t left, top, width, height, x, y
     cdef float* counts
     with nogil:
         for n in range(pooled.shape[0]):
@@ -100,7 +100,8 @@ def count_words(
                     width = <uint32_t>max(xs[i + 1, n] - left, 0)
                     height = <uint32_t>max(ys[j + 1, n] - top, 0)
                     for p in range(words.shape[0]):
-                        if (<uint32_t>columns[p] - left < width) & (<uint32_t>rows[p] - top < height):
+                        x, y = columns[p] - left, rows[p] - top  # large if they would be negative
+                        if (x < width) & (y < height):
                             counts[words[p]] += amounts[p]
 
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mkframe.arrays import Floats, Ints, floats
+from mkframe.arrays import Array, Floats, Ints, floats
 from mkframe.work.statefile import storable
 
 MAX_WORDS = 65_536
@@ -91,7 +91,7 @@ class Words:
 class DenseMap:
     """Real values for square cells of `stride` pixels that tile the image."""
 
-    values: Floats
+    values: Array
     """(rows, columns, depth), in any numeric type: a narrow one saves cache."""
     stride: float
 

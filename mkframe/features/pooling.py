@@ -67,9 +67,9 @@ def count_words(
     xs = cell_edges(boxes[:, ::2], level, grid.stride, grid.columns, True)
     ys = cell_edges(boxes[:, 1::2], level, grid.stride, grid.rows, True)
     amounts = np.ones(len(cells), np.float32) if words.weights is None else words.weights
-    pooled = np.zeros((len(boxes), level, level, words.vocabulary_size), np.float32)
-    _loops.count_words(columns, rows, words.words, amounts, xs, ys, pooled)
-    pooled = pooled.reshape(len(boxes), level**2 * words.vocabulary_size)
+    counts = np.zeros((len(boxes), level, level, words.vocabulary_size), np.float32)
+    _loops.count_words(columns, rows, words.words, amounts, xs, ys, counts)
+    pooled = counts.reshape(len(boxes), level**2 * words.vocabulary_size)
     if norm != "none":
         pooled /= np.maximum(np.linalg.norm(pooled, _NORM_ORDERS[norm], 1, keepdims=True), 1e-30)
     return pooled

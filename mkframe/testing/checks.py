@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mkframe.arrays import Pixels, floats
+from mkframe.arrays import Floats, Pixels, floats
 from mkframe.data.annotations import WHOLE, boxes_of
 from mkframe.data.boxes import Detections, ScoredBoxes, overlaps
 from mkframe.data.repairs import repaired
@@ -103,7 +103,7 @@ def _check_channel(channel: Channel) -> None:
 
 def _check_kernel(kernel: Kernel) -> None:
     rng = np.random.default_rng(0)
-    values = rng.random((70, 37)) * (rng.random((70, 37)) < 0.4)
+    values: Floats = rng.random((70, 37)) * (rng.random((70, 37)) < 0.4)
     values -= values.mean() * kernel.accepts_negative
     values[0] = 0  # an empty region
     rows = Packed.of(floats(values / np.abs(values).sum(axis=1).mean()), rounded=False)

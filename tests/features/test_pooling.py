@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mkframe.api import Block, DenseMap, Grid, Words
+from mkframe.features.pooling import count_words
 
 SIZE = (83, 57)
 
@@ -99,3 +100,17 @@ def test_a_class_pools_its_folded_words(view_of):
 def test_a_map_that_would_mislead_the_loops_is_refused(make):
     with pytest.raises(ValueError):
         make()
+
+
+@pytest.mark.usefixtures("every_build")
+@pytest.mark.parametrize("norm", ["none", "l1", "l2"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_counting_a_few_boxes_directly_gives_what_the_integral_gives(rng, norm, weighted):
+    points, weights = rng.random((900, 2)) * (83, 61), rng.random(900) if weighted else None
+    words = Words(rng.integers(7, size=900), 7, points, weights=weights)
+    boxes = np.sort(rng.uniform(-20, 100, (40, 2, 2)), axis=1).reshape(-1, 4)
+    for level in (1, 3):
+        expected = Integral.of_words(words, (61, 83)).pool(boxes, level, norm)
+        np.testing.assert_allclose(
+            count_words(words, (61, 83), boxes, level, norm), expected, 1e-4, 1e-5
+        )

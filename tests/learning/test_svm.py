@@ -55,3 +55,24 @@ def test_mkl_drops_the_noise(rng):
     weights = learn_weights(SvmProblem(grams, positive, 10)).weights
     assert (weights[:2] > 0).all()
     assert not weights[2:].any()
+
+
+def test_weights_on_the_simplex_are_the_best_of_a_fine_grid(rng):
+    points = rng.normal(size=(3, 60))
+    grams = np.exp(-np.square(points[:, :, None] - points[:, None]))
+    problem = SvmProblem(grams, points[0] + points[1] ** 2 > 0.7, 3)
+    machine = learn_weights(problem, penalty=None)
+    grid = [np.array([a, b, 20 - a - b]) / 20 for a in range(21) for b in range(21 - a)]
+    assert machine.weights.sum() == pytest.approx(1)
+    assert machine.objective <= 1.002 * min(problem.solve(weights).objective for weights in grid)
+
+
+def test_a_problem_without_some_samples_is_the_smaller_problem(rng):
+    points, out = rng.normal(size=(40, 3)), np.arange(40) % 3 == 0
+    gram, positive = points @ points.T, points[:, 0] + rng.normal(size=40) > 0
+    found = SvmProblem(gram[None], positive, 1).without(out).solve(np.ones(1), 1e-5)
+    expected = SvmProblem(gram[~out][:, ~out][None], positive[~out], 1).solve(np.ones(1), 1e-5)
+    np.testing.assert_allclose(found.coefficients[~out], expected.coefficients, atol=1e-3)
+    assert (found.bias, *found.coefficients[out]) == pytest.approx(
+        (expected.bias, *[0] * 14), abs=1e-3
+    )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mkframe
-from mkframe.api import NegativeRule, Object, Record, ScoredBoxes
+from mkframe.api import NegativeRule, Object, Record, ScoredBoxes, boxes_of
 from mkframe.data.images import Scaling
 from mkframe.recipe.schema import Training
 from mkframe.training.batch import Picture
@@ -13,6 +13,7 @@ from mkframe.training.memory import GB, plan
 from mkframe.training.mining import positives
 from mkframe.training.subsets import balanced_subsets
 from mkframe_builtins.classifiers import Svm
+from mkframe_builtins.rescorers import Calibration
 
 
 def picture(*objects):
@@ -69,3 +70,28 @@ def test_the_working_set_is_bounded_and_keeps_its_positives(tiny, tmp_path, monk
     assert len(seen) == 2 * 2 * 5  # classes, stages, rounds
     assert 22 < max(sizes) <= 33
     assert set(kept_positives) == {11}
+
+
+def test_a_rescorer_learns_from_scores_like_those_in_new_images(tiny, tmp_path, monkeypatch):
+    """A narrow kernel scores its own training objects at the margin, and new ones far below."""
+    best, fit = {}, Calibration.fit
+
+    def watched(self, training):
+        for kind in ("map_candidates", "map_detections"):
+            scores = getattr(training, kind)(
+                lambda view, found: (
+                    found["ball"].scores[:1] if len(boxes_of(view.objects, "ball")) else []
+                )
+            )
+            best[kind] = np.median(np.concatenate(list(scores)))
+        return fit(self, training)
+
+    monkeypatch.setattr(Calibration, "fit", watched)
+    settings = [
+        "stages=[{use: svm, kernel: {use: rbf-chi2, width: 0.3}}]",
+        "rescorers=[nms, calibration]",
+    ]
+    run = mkframe.run(tiny, settings=[*settings, "data.test.images=60"], out=tmp_path, workers=1)
+    matches = run.outcome.stage_scores["stage 1: rbf-chi2"].matches["ball"]
+    new = np.median(matches.found.scores[matches.hit])
+    assert abs(best["map_detections"] - new) < abs(best["map_candidates"] - new)

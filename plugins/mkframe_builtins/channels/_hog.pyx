@@ -14,7 +14,8 @@ def strongest_gradients(const uint8_t[:, :, ::1] padded, float[:, :, ::1] gradie
             for x in range(gradients.shape[2]):
                 best = best_x = best_y = 0
                 for c in range(3):
-                    dx, dy = row[3 * x + c + 3] - row[3 * x + c - 3], below[3 * x + c] - above[3 * x + c]
+                    dx = row[3 * x + c + 3] - row[3 * x + c - 3]
+                    dy = below[3 * x + c] - above[3 * x + c]
                     best_x = dx if dx * dx + dy * dy > best else best_x
                     best_y = dy if dx * dx + dy * dy > best else best_y
                     best = max(best, dx * dx + dy * dy)

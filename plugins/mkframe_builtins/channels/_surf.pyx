@@ -29,7 +29,8 @@ def gather(
                         sum_x, size_x = sum_x + dx, size_x + fabsf(dx)
                         sum_y, size_y = sum_y + dy, size_y + fabsf(dy)
                 k = 4 * cell
-                out[n, k], out[n, k + 1], out[n, k + 2], out[n, k + 3] = sum_x, sum_y, size_x, size_y
+                out[n, k], out[n, k + 1] = sum_x, sum_y
+                out[n, k + 2], out[n, k + 3] = size_x, size_y
             length = 0
             for k in range(64):
                 length += out[n, k] * out[n, k]

@@ -8,12 +8,12 @@ The best run of those column bounds, found in one pass, bounds the set. Branchin
 
 import numpy as np
 
-from mkframe.api import Floats, load_loops
+from mkframe.api import Array, load_loops
 
 _loops = load_loops(__name__)
 
 
-def best_rectangles(values: Floats, count: int) -> list[tuple[int, int, int, int, float]]:
+def best_rectangles(values: Array, count: int) -> list[tuple[int, int, int, int, float]]:
     """Up to `count` of (left, top, right, bottom, sum), in cells, the far edges exclusive.
 
     Each is the best once the positive values of those before it are gone; after the first, only

@@ -1,6 +1,6 @@
 """Efficient subwindow search (Lampert and Blaschko, Sec. 4.1).
 
-A linear SVM on plain word counts gives each word a weight, and a box the sum of its words' weights.
+A linear SVM on histograms of words gives each word a weight, and a box the sum of its words' weights.
 So the best of all boxes is the rectangle with the largest sum in a map of those weights.
 """
 
@@ -44,11 +44,11 @@ class SubwindowSearch(Proposer):
     channels: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The channels of words that it may use, if not the recipe's. It takes the first."""
     keep: int = Field(default=1, ge=1, le=10_000)
-    cost: PositiveFloat = 1.0
-    """The SVM's C, for histograms whose mean squared length is 1."""
+    cost: PositiveFloat = 0.5
+    """The SVM's C, for histograms whose median length is 1."""
     negatives: PositiveInt = 2400
     """The number of random boxes for each class."""
-    negative_overlap: Overlap = 0.2
+    negative_overlap: Overlap = 0.3
     """They overlap each object of the class by less than this."""
 
     def check(self, channels: Mapping[str, Channel]) -> None:
@@ -79,9 +79,9 @@ class SubwindowSearch(Proposer):
             amounts = state[label]["weights"][words.words]
             amounts = amounts if words.weights is None else amounts * words.weights
             scores = np.bincount(cells, amounts, len(grid)).reshape(grid.rows, grid.columns)
-            best = np.array(best_rectangles(scores, min(keep, self.keep)))
+            best: Floats = np.array(best_rectangles(scores, min(keep, self.keep)), np.float64)
             boxes = np.minimum(best[:, :4] * grid.stride, np.tile(view.size, 2))
-            found[label] = ScoredBoxes(boxes, best[:, 4] + state[label]["bias"])
+            found[label] = ScoredBoxes(boxes, best[:, 4])
         return found
 
     @property
@@ -99,16 +99,19 @@ class SubwindowSearch(Proposer):
         boxes = np.vstack([boxes_of(objects), random_boxes])
         owners = np.array([classes.index(item.label) for item in objects] + [-1] * count)
         nearest = [overlaps(boxes, boxes_of(view.objects, x)).max(1, initial=0) for x in classes]
-        (counts,) = view.pool(boxes, [self._block], "none")
+        (histograms,) = view.pool(boxes, [self._block], "l1")
         allowed = (np.transpose(nearest) < self.negative_overlap) & (owners[:, None] < 0)
-        return {"regions": Packed.of(counts), "owners": owners, "allowed": allowed}
+        return {"regions": Packed.of(histograms), "owners": owners, "allowed": allowed}
 
     def _solve(self, common: State, rows: Sequence[np.ndarray]) -> State:
-        counts: Floats = common["regions"][np.concatenate(rows)].values()
+        histograms: Floats = common["regions"][np.concatenate(rows)].values()
         if not all(map(len, rows)):
-            return {"weights": np.zeros(counts.shape[1], np.float32), "bias": 0.0}
-        gram = counts @ counts.T
-        unit = 1 / max(float(np.trace(gram)) / len(gram), 1e-30)
+            return {"weights": np.zeros(histograms.shape[1], np.float32)}
+        # Without this, the few words of flat regions would decide everything.
+        emphasis = 1 / np.sqrt(histograms.mean(axis=0) + 0.03 / histograms.shape[1])
+        histograms *= emphasis
+        gram = histograms @ histograms.T
+        unit = 1 / max(float(np.median(gram.diagonal())), 1e-6)
         problem = SvmProblem(floats(gram)[None], np.arange(len(gram)) < len(rows[0]), self.cost)
         machine = problem.solve(np.full(1, unit))
-        return {"weights": floats(unit * machine.coefficients) @ counts, "bias": machine.bias}
+        return {"weights": floats(unit * machine.coefficients) @ histograms * emphasis}

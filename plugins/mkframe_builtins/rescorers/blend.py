@@ -57,7 +57,7 @@ def clues(
     parts = [detections[label] for label in tables]
     odds = [np.interp(x.scores, *table) for x, table in zip(parts, tables.values(), strict=True)]
     boxes = np.concatenate([part.boxes for part in parts], dtype=np.float64)
-    columns = [np.concatenate(odds)]
+    columns: list[Floats] = [np.concatenate(odds)]
     if other_scores:
         owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         best = sigmoid(np.array([own.max(initial=-30) for own in odds]))

@@ -51,7 +51,7 @@ class Candidates:
         coefficients = np.transpose([machine.coefficients for machine in machines])
         support = coefficients.any(axis=1)
         scores = np.tile([machine.bias for machine in machines], (len(self.hit), 1))
-        for number in np.flatnonzero(machines[0].weights):
+        for number in np.flatnonzero(machines[0].weights).tolist():
             references, places = self.rows(number, working_set[support])
             shares = np.zeros((len(references), len(machines)), np.float32)
             np.add.at(shares, places, machines[0].weights[number] * coefficients[support])

@@ -40,7 +40,7 @@ class RegionNetwork(Rescorer):
 
     name = "region-network"
 
-    pyramid: Pyramid = (6,)
+    pyramid: Pyramid = (1, 5)
     """The levels on which a box and its ring are pooled."""
     margin: float = Field(default=0.15, ge=0, le=2)
     """The width of the ring, as a share of the box's size."""

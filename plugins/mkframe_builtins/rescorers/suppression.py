@@ -20,11 +20,13 @@ from mkframe.api import (
     average_precision,
     curve,
     f_scores,
+    overlaps,
 )
 from mkframe_builtins.rescorers.held_out import HeldOut, noted
 
 WITHIN = (0.3, 0.4, 0.2, 0.5, 0.1, 0.6)
 ACROSS = (0.6, 0.7, 0.5, 0.8, 0.9, 1.0)
+VOTES = (1.0, 0.7, 0.5, 0.3)
 """The overlaps that are tried. A later one must do better than an earlier one."""
 OWN_CHOICE = 100
 """A class with this many objects gets an overlap of its own."""
@@ -49,7 +51,10 @@ class Suppression(Rescorer):
 
 
 class TunedSuppression(Rescorer):
-    """Suppression within and across classes, at the overlaps that do best on held-out images."""
+    """Suppression within and across classes, at the overlaps that do best on held-out images.
+
+    Where that helps too, a box that is kept moves to the mean of those around it.
+    """
 
     name = "tuned-nms"
     learns_from_detections = True
@@ -69,8 +74,8 @@ class TunedSuppression(Rescorer):
             matches = HeldOut(images, held_out.objects).matches()
             return {label: (_merit(own), own.objects) for label, own in matches.items()}
 
-        def within(overlaps: Mapping[str, float]) -> list[Detections]:
-            return [_within(image, overlaps, self.keep) for image in held_out.detections]
+        def within(limits: Mapping[str, float], vote: float = 1.0) -> list[Detections]:
+            return [_within(image, limits, self.keep, vote) for image in held_out.detections]
 
         tried = {x: merits(within(dict.fromkeys(training.classes, x))) for x in WITHIN}
         common = _best({x: _mean(by_class) for x, by_class in tried.items()})
@@ -78,12 +83,15 @@ class TunedSuppression(Rescorer):
             label: _best({x: tried[x][label][0] for x in WITHIN}) if count >= OWN_CHOICE else common
             for label, (_, count) in tried[common].items()
         }
-        kept = within(chosen)
+        vote = _best({x: _mean(merits(within(chosen, x))) for x in VOTES})
+        kept = within(chosen, vote)
         across = {x: _mean(merits([_across(image, x) for image in kept])) for x in ACROSS}
-        return {"within": chosen, "across": _best(across)}
+        return {"within": chosen, "vote": vote, "across": _best(across)}
 
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
-        return _across(_within(detections, state["within"], self.keep), state["across"])
+        return _across(
+            _within(detections, state["within"], self.keep, state["vote"]), state["across"]
+        )
 
     def tables(self, state: State) -> Tables:
         return {"Suppression overlaps": state["within"] | {"(across classes)": state["across"]}}
@@ -93,8 +101,22 @@ def _room_for(census: Census) -> int:
     return 20 + 3 * census.objects_of_class
 
 
-def _within(detections: Detections, overlaps: Mapping[str, float], keep: int) -> Detections:
-    return {label: found.suppressed(overlaps[label], keep) for label, found in detections.items()}
+def _within(
+    detections: Detections, limits: Mapping[str, float], keep: int, vote: float = 1.0
+) -> Detections:
+    kept = {label: found.suppressed(limits[label], keep) for label, found in detections.items()}
+    if vote >= 1:
+        return kept
+    return {label: _voted(found, detections[label], vote) for label, found in kept.items()}
+
+
+def _voted(kept: ScoredBoxes, voters: ScoredBoxes, overlap: float) -> ScoredBoxes:
+    """Each box moves to the mean of those that overlap it so much, weighted by their scores."""
+    gaps = np.minimum(voters.scores - kept.scores[:, None], 0)
+    weights = np.exp(gaps) * (overlaps(kept.boxes, voters.boxes) > overlap)
+    totals = weights.sum(axis=1, keepdims=True)
+    means = weights @ voters.boxes / np.maximum(totals, 1e-9)
+    return ScoredBoxes(np.where(totals > 0, means, kept.boxes), kept.scores)
 
 
 def _across(detections: Detections, overlap: float) -> Detections:
