@@ -3,11 +3,23 @@
 suit_data: true
 enlarge: true
 
-channels: [hog, color-names, patch-filters]
+channels:
+  - hog
+  - color-names
+  - patch-filters
+  - {use: phow-gray, sizes: [5, 9], samples: 30000, sampled_images: 60}
+pyramid: [1, 2, 4]
+
 proposer: {use: anchor-boxes, channels: [hog, color-names]}
-stages: [region-network]
+stages:
+  - {use: region-network, channels: [hog, color-names, patch-filters]}
+  - {use: nms, overlap: 0.8}
+  - {use: mkl-svm, kernel: rbf-chi2, carry: 0.2}
 rescorers: [tuned-nms, calibration]
 
 training:
-  negatives: {overlap: 0.35}  # for a kernel stage, if one is added
+  negatives: {overlap: 0.45}
+  visits: 1
+  working_set: 2400
+  memory: 5
 metric: area

@@ -116,7 +116,7 @@ def quick():
         "image_size=160",
         "channels=[hog, color-names]",
         "proposer={anchors: 1500, samples: 6000, keep: 40}",
-        "stages.0={per_image: 40, width: 64, pyramid: [4]}",
+        "stages.0={channels: null, per_image: 40, width: 64, pyramid: [4]}",
     ]
 
 

@@ -96,12 +96,14 @@ class TrainedClassifier:
         return f"{self.component.name} ({self.component.kernel.name})"
 
     def apply(self, view: View, detections: Detections) -> Detections:
-        return {
-            label: self.score(view, label, self.admitted(label, candidates)).best(
-                self.component.keep
+        found = {}
+        for label, candidates in detections.items():
+            admitted = self.admitted(label, candidates)
+            scores = (
+                self.score(view, label, admitted).scores + self.component.carry * admitted.scores
             )
-            for label, candidates in detections.items()
-        }
+            found[label] = ScoredBoxes(admitted.boxes, scores).best(self.component.keep)
+        return found
 
     def tables(self) -> dict[str, Tables]:
         """By title, then by class."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from mkframe.arrays import Floats, Mask
 from mkframe.data.annotations import Object
@@ -166,6 +166,8 @@ class Classifier(Stage):
     """What compares two regions in one block."""
     keep: PositiveInt | None = None
     """The number of boxes that it passes on for each class in an image; by default all."""
+    carry: NonNegativeFloat = 0.0
+    """The weight with which the score that a box came with is added to its new one."""
     round_histograms: bool = True
     """Keep training regions and support vectors in 8 bits a bin."""
     errors_per_object: PositiveInt | None = 35

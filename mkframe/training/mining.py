@@ -1,8 +1,9 @@
 """Chooses the regions that join the working sets: the positives, and each round's negatives."""
 
 import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -12,6 +13,7 @@ from mkframe.data.annotations import Object, boxes_of, in_crowd
 from mkframe.data.boxes import Detections, ScoredBoxes
 from mkframe.detection.cascade import NOTHING, TrainedClassifier, TrainedProposer
 from mkframe.errors import MkframeError
+from mkframe.learning.samples import jittered
 from mkframe.recipe.schema import Training
 from mkframe.training.batch import Batch, Picture, packed, unpacked
 from mkframe.training.workshop import Workshop
@@ -23,6 +25,8 @@ MARGIN = -1.0
 """A negative that scores lower would not change the SVM."""
 HARD = -0.5
 """A class stops mining once its round is full of negatives that score higher."""
+FEWEST_NEGATIVES = 200
+"""A first fit gets this many, if need be from boxes that are no candidates."""
 WAVE = 16
 """Batches that are mined between two looks at which classes are full."""
 
@@ -85,16 +89,32 @@ class Miner:
                 wanted = [x for x in wanted if sum(s > hard for s, _ in found[x]) < self.room]
                 if not wanted:
                     break
-        for label in shop.cascade.classes:
-            if not trained and not found[label]:
+        for label in () if trained else shop.cascade.classes:
+            pictures = (picture for batch in groups for picture in batch.pictures)
+            lacking = max(min(FEWEST_NEGATIVES, self.room) - len(found[label]), 0)
+            found[label] += itertools.islice(self._made_up(pictures, label), lacking)
+            if not found[label]:
                 raise MkframeError(
-                    f"No candidate box is a negative for '{label}': all overlap its objects. "
+                    f"No box is a negative for '{label}': all overlap its objects. "
                     "Add images with some background, or raise training.negatives.overlap."
                 )
         return {
             label: [region for _, region in sorted(pairs, key=lambda pair: -pair[0])[: self.room]]
             for label, pairs in found.items()
         }
+
+    def _made_up(self, pictures: Iterable[Picture], label: str) -> Iterator[tuple[float, Region]]:
+        """Badly placed boxes and other classes' objects, where the earlier steps hardly ever err."""
+        rule = self.training.negatives
+        for picture in pictures:
+            rng, objects = random_for(self.seed, picture.key, label), picture.objects
+            boxes = np.vstack([jittered(objects, 20, 1.0, picture.size, rng), boxes_of(objects)])
+            boxes = boxes[~in_crowd(boxes, objects, label)]
+            errors = rule.errors(
+                ScoredBoxes(boxes, rng.random(len(boxes))), boxes_of(objects, label)
+            )
+            for box in rule.hardest(errors).boxes.tolist():
+                yield -np.inf, Region(picture, box, False)
 
     def _mine(self, batch: Batch, classes: Sequence[str]) -> State:
         earlier, rule = batch.cascade.steps[-1], self.training.negatives

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mkframe.api import Block, DenseMap, Grid, Words
-from mkframe.features.pooling import count_words
+from mkframe.features.pooling import Integral, count_words
 
 SIZE = (83, 57)
 

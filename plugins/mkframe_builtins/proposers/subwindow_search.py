@@ -1,6 +1,6 @@
 """Efficient subwindow search (Lampert and Blaschko, Sec. 4.1).
 
-A linear SVM on histograms of words gives each word a weight, and a box the sum of its words' weights.
+A linear SVM on histograms gives each word a weight, and a box the sum of its words' weights.
 So the best of all boxes is the rectangle with the largest sum in a map of those weights.
 """
 
