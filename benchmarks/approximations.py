@@ -1,5 +1,6 @@
 """What the approximations cost in AP on VOC2008 val. Both rows are slow."""
 
+import csv
 import dataclasses
 import functools
 import json
@@ -59,14 +60,22 @@ def shortcuts(bench):
 
 def features(bench):
     """The first stage, trained again on descriptors and histograms that are not approximated."""
-    settings = [
-        word for setting in ["stages=1", *UNROUNDED_FEATURES] for word in ("--set", setting)
-    ]
-    with tempfile.TemporaryDirectory() as out:
-        usage([*MKFRAME, "run", "voc2008", *settings, "--out", out], bench.environment)
-        exact = json.loads(Path(out, "metrics.json").read_text())["map"]
-    fast = json.loads((bench.run / "metrics.json").read_text())["stages"]["stage 1: chi2"]["map"]
-    yield _cost("Stage 1 mAP with approximate features", 100 * fast, 100 * exact)
+    for metric in ("11-point", "area"):
+        with tempfile.TemporaryDirectory() as folder:
+            recipe = Path(folder, "features.yaml")
+            variants = {"fast": [], "exact": UNROUNDED_FEATURES}
+            recipe.write_text(
+                json.dumps({"extends": "voc2008", "metric": metric, "variants": variants})
+            )
+            usage(
+                [*MKFRAME, "ablate", recipe, "--set", "stages=1", "--out", folder],
+                bench.environment,
+            )
+            with Path(folder, "ablation.csv").open(encoding="utf-8-sig") as file:
+                fast, exact = (row for row in csv.DictReader(file) if row["class"] == "(mean)")
+        low, high = (100 * float(exact[end]) for end in ("low", "high"))
+        work = f"Stage 1 {metric} mAP with approximate features (cost: {low:+.1f} to {high:+.1f})"
+        yield _cost(work, 100 * float(fast["ap"]), 100 * float(exact["ap"]))
 
 
 def _cost(work, fast, exact):

@@ -7,6 +7,7 @@ channels: [surf-words]  # Sec. 4.1
 proposer: {use: subwindow-search, keep: 1}
 rescorers:  # Sec. 3 and 4.2
   - {use: joint-mkl, score: false, rounds: 1}
+training: {held_out_images: null}
 
 published:
   "paper, single-class": {

@@ -2,3 +2,4 @@
 proposer: null
 channels: [phow-color]
 rescorers: [joint-mkl]
+training: {held_out_images: 10000}

@@ -69,6 +69,9 @@ def print_data(found: Mapping[str, Any]) -> None:
                 print("".join(f"  {x}\n" for x in dict.fromkeys(names)), end="")
     if found["in_both"]:
         print(f"Training images that are test images too: {', '.join(found['in_both'])}")
+    if found["refusals"]:
+        print(f"`mkframe train` would refuse it. {found['refusals'][0]}")
+        return
     test = f"'{found['test']}'" if found["test"] else "a fifth that it keeps back"
     print(
         f"`mkframe train` learns from '{found['train']}' and tests on {test}. It works at a long "

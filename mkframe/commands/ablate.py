@@ -75,7 +75,8 @@ def ablate(
         done = [Variant(name, tuple(variants[name]), run.outcome) for name, run in runs.items()]
         rows = compare(done, pool)
         texts = as_csv(rows), ablation_page(folder.name, done, rows, pool)
-        OutputFolder(folder).write(dict(zip(_FILES, texts, strict=True)))
+        with OutputFolder.opened(folder) as own:
+            own.write(dict(zip(_FILES, texts, strict=True)))
     return Ablation(folder, runs, rows)
 
 

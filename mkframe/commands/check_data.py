@@ -1,5 +1,6 @@
 """`mkframe check-data`: what is in a data set, and all that reading it mends or doubts."""
 
+import functools
 import itertools
 import os
 from collections import Counter
@@ -8,6 +9,7 @@ from typing import Any
 from mkframe.data.census import Census
 from mkframe.data.doubts import doubts
 from mkframe.data.repairs import Renaming, repaired
+from mkframe.errors import MkframeError
 from mkframe.plugin.registry import PluginFiles, Registry
 from mkframe.recipe.sources import recognise
 from mkframe.recipe.splits import raw_split
@@ -23,15 +25,23 @@ def check_data(
     """The format, each split's content, repairs and doubts, and how `train` would use it."""
     source = recognise(data, Registry(plugins), data_format)
     known: list[str] = []
-    splits = {}
+    splits, refusals = {}, []
     for name in source.splits:
-        raw = raw_split(source.at(name))
-        splits[name] = repaired(raw, need_images=True, known_classes=known, rename=rename)
+        mend = functools.partial(
+            repaired, raw_split(source.at(name)), known_classes=known, rename=rename
+        )
+        try:
+            splits[name] = mend(need_images=True)
+        except MkframeError as error:  # the annotations may still serve `evaluate`
+            refusals.append(str(error))
+            splits[name] = mend(need_images=False)
+            lacking = [record.id for record in splits[name].records if record.size is None]
+            splits[name].repairs["images missing or unreadable"] = lacking
         known += splits[name].classes
     plan = source.for_training()
     learned = [*itertools.chain(*(splits[x].records for x in _parts(plan.train.split, splits)))]
     census = Census.of(learned, set(known))
-    tested = {r.digest for x in _parts(plan.test.split, splits) for r in splits[x].records}
+    tested = {r.digest for x in _parts(plan.test.split, splits) for r in splits[x].records} - {""}
     return {
         "format": source.dataset.name,
         "splits": {
@@ -44,6 +54,7 @@ def check_data(
             }
             for name, split in splits.items()
         },
+        "refusals": refusals,
         "train": plan.train.split,
         "test": None if plan.test.part else plan.test.split,
         "in_both": [] if plan.test.part else [r.id for r in learned if r.digest in tested],

@@ -65,7 +65,8 @@ def rescore_fit(
         cascade = train_cascade(checked, used, store, pool, boxes).cascade
         Model(cascade, tuple(record.digest for record in records), checked.rename).save(folder)
         files = graphs.as_files(cascade) | {"recipe.yaml": checked.as_yaml()}
-        OutputFolder(folder).write(files, outdated=["*.dot"])
+        with OutputFolder.opened(folder) as own:
+            own.write(files, outdated=["*.dot"])
     return open_model(folder, registry)
 
 

@@ -77,13 +77,12 @@ def checked_recipe(
     data: str | os.PathLike[str] | None,
     settings: Iterable[str],
     registry: Registry,
-    data_format: str | None = None,
 ) -> Recipe:
     checked = load_recipe(recipe, settings, registry)
     if data is None:
         return checked
     return checked.model_copy(
-        update={"data": relocated(checked.data, Path(data).absolute(), registry, data_format)}
+        update={"data": relocated(checked.data, Path(data).absolute(), registry)}
     )
 
 
@@ -107,8 +106,8 @@ def output_folder(
     if model is not None:
         claims[Path(path, model)] = [*claims.get(Path(path, model), ()), MANIFEST]
     for folder, names in claims.items():
-        with OutputFolder(folder).locked():
-            OutputFolder(folder).claim(names)
+        with OutputFolder.opened(folder) as own:
+            own.claim(names)
     return Path(path)
 
 
@@ -130,8 +129,8 @@ def write_run(
         "report.html": run_page(folder.resolve().name, outcome, workers, first),
         "metrics.json": json.dumps(_metrics(outcome, summary)),
     }
-    with OutputFolder(folder).locked():
-        OutputFolder(folder).write(files, outdated=["detections/*", "*.dot"])
+    with OutputFolder.opened(folder) as own:
+        own.write(files, outdated=["detections/*", "*.dot"])
     return Run(folder, outcome, open_model(saved, registry), summary)
 
 

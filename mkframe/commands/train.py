@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from mkframe.commands.run import (
     FILES,
     Run,
-    checked_recipe,
     default_folder,
     output_folder,
     workplace,
@@ -15,7 +14,8 @@ from mkframe.commands.run import (
 from mkframe.data.repairs import Renaming
 from mkframe.experiment.outcome import carry_out
 from mkframe.plugin.registry import PluginFiles, Registry
-from mkframe.recipe.schema import RecipeLike
+from mkframe.recipe.schema import RecipeLike, load_recipe
+from mkframe.recipe.sources import recognise
 from mkframe.work.pools import WorkersLike
 
 
@@ -35,8 +35,14 @@ def train(
     The model and its report go to `out`, by default `runs/<data>`.
     """
     registry = Registry(plugins)
-    checked = checked_recipe(recipe, data, settings, registry, data_format)
-    checked = checked.model_copy(update={"rename": checked.rename | dict(rename or {})})
+    stated = load_recipe(recipe, settings, registry)
+    checked = stated.model_copy(
+        update={
+            "data": recognise(data, registry, data_format).for_training(),
+            "rename": stated.rename | dict(rename or {}),
+            "published": {},  # they were measured on the recipe's own data
+        }
+    )
     folder = output_folder(out or default_folder(data), FILES, ".")
     with workplace(workers, [checked]) as (store, pool):
         return write_run(carry_out(checked, store, pool), folder, pool, registry, as_model=True)

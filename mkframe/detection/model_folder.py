@@ -99,8 +99,7 @@ def save_model(contents: Contents, folder: Path) -> None:
         training_images=contents.training_images,
         rename=dict(contents.rename),
     )
-    out = OutputFolder(folder)
-    with out.locked():
+    with OutputFolder.opened(folder) as out:
         missing = [name for name in sources if not Entry(folder / name).is_whole()]
         out.claim([MANIFEST, *missing])
         for name in missing:

@@ -67,7 +67,7 @@ class TrainingSet(Protocol):
         """
 
     def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
-        """Its results on what the earlier steps find in each image when trained without it."""
+        """Its results on what the earlier steps find in images when trained without them."""
 
     def map(
         self, function: Callable[..., T], items: Sequence[Any], common: State | None = None

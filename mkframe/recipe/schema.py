@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     PositiveFloat,
+    PositiveInt,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -63,6 +64,8 @@ class Training(Options):
     """The most regions in one fit. A third at most are positives, and a third new negatives."""
     folds: int = Field(default=3, ge=2, le=20)
     """A rescorer that learns from detections gets them by cross-fitting, in this many folds."""
+    held_out_images: PositiveInt | None = 2500
+    """The most images whose detections such a rescorer gets."""
     memory: PositiveFloat = 8.0
     """The memory, in GB, that training stays under."""
 

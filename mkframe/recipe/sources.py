@@ -46,13 +46,18 @@ class Source:
 
     def for_training(self) -> Data:
         """The first annotated of `test` and `val` to test on, and what is left to train on."""
-        tests = (x for x in _TEST_SPLITS if x in self.splits and raw_split(self.at(x)).is_annotated)
-        test = next(tests, None)
+        splits = {x: raw_split(self.at(x)) for x in _TEST_SPLITS if x in self.splits}
+        test = next((name for name, split in splits.items() if split.is_annotated), None)
         train = [x for x in ("train", "val", "valid") if x in self.splits and x != test]
         if "trainval" in self.splits and test in (None, "test"):
             train = ["trainval"]
         if test and train:
-            return Data(train=self.at("+".join(train)), test=self.at(test))
+            # Tools that insist on a test split are often given the training images for it.
+            learned = {record.path for record in raw_split(self.at("+".join(train))).records}
+            if any(
+                record.path not in learned or not record.path for record in splits[test].records
+            ):
+                return Data(train=self.at("+".join(train)), test=self.at(test))
         whole = "+".join(train) or (self.splits[0] if len(self.splits) == 1 else WHOLE)
         return Data(train=self.at(whole, "train"), test=self.at(whole, "test"))
 
@@ -82,24 +87,27 @@ def recognise(
             "Name the folder that holds the images and their annotations."
         )
     for other in found[1:]:
-        if difference := _difference(found[0], other):
+        try:
+            difference = _difference(found[0], other)
+            fault = difference and f"They differ in '{difference}'."
+        except MkframeError as error:
+            fault = str(error)
+        if fault:
             first, second = found[0].dataset.name, other.dataset.name
             raise MkframeError(
-                f"{path} holds annotations as {first} and as {second}, and they differ in "
-                f"'{difference}'. Choose with --data-format {first} or --data-format {second}."
+                f"{path} holds annotations as {first} and as {second}. {fault} "
+                f"Choose with --data-format {first} or --data-format {second}."
             )
     return found[0]
 
 
-def relocated(
-    data: Data | None, path: Path, registry: Registry, data_format: str | None = None
-) -> Data:
+def relocated(data: Data | None, path: Path, registry: Registry) -> Data:
     """A recipe's data at another path: its own splits if they are there, or else the usual ones."""
-    if data and path.exists() and not data_format:
+    if data and path.exists():
         train, test = (part.model_copy(update={"path": path}) for part in (data.train, data.test))
         if all(part.split in _source(part).splits for part in (train, test)):
             return Data(train=train, test=test)
-    return recognise(path, registry, data_format).for_training()
+    return recognise(path, registry).for_training()
 
 
 def _source(dataset: DataSet) -> Source:

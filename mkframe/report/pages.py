@@ -20,7 +20,9 @@ def run_page(
     shown = [*tables.learned_tables(outcome), tables.time_table(outcome)]
     sections = []
     if scores := outcome.scores:
-        shown = [tables.run_ap_table(outcome, scores), tables.recall_table(outcome), *shown]
+        aps = tables.run_ap_table(outcome, scores)
+        repeats_first = first and len(aps.header) == 3
+        shown = [*(() if repeats_first else [aps]), tables.recall_table(outcome), *shown]
         steps = dict(outcome.stage_scores)
         if not any(stage is scores for stage in steps.values()):
             steps["the whole cascade"] = scores

@@ -104,7 +104,7 @@ class Miner:
         }
 
     def _made_up(self, pictures: Iterable[Picture], label: str) -> Iterator[tuple[float, Region]]:
-        """Badly placed boxes and other classes' objects, where the earlier steps hardly ever err."""
+        """Badly placed boxes and other classes' objects, for a class with few errors so far."""
         rule = self.training.negatives
         for picture in pictures:
             rng, objects = random_for(self.seed, picture.key, label), picture.objects

@@ -54,10 +54,13 @@ class StepTrainer:
         )
         if not isinstance(step, Classifier):
             assert isinstance(step, Proposer | Rescorer)
-            key = key_of(key, len(folds)) if isinstance(step, Rescorer) else key
+            if isinstance(step, Rescorer):
+                key = key_of(key, len(folds), self.training.held_out_images)
             return self._fit(shop, step, key, folds, again)
         budget = plan(self.training, len(step.blocks), shop.workers.count)
-        rules = self.training.model_dump(exclude={"memory", "working_set", "folds"})
+        rules = self.training.model_dump(
+            exclude={"memory", "working_set", "folds", "held_out_images"}
+        )
         key = key_of(key, rules, budget.working_set)
         name = f"Stage {len(cascade.steps)} ({step.name}, {step.kernel.name})"
         rounds = Bootstrapping(shop, step, self.pictures, self.training, budget, key, name)
@@ -76,7 +79,8 @@ class StepTrainer:
         for number, fold in enumerate(folds if again else ()):
             own_key = key_of(key, len(folds), number, steps_key(fold.shop.cascade.steps))
             fits[own_key] = fold.shop, [other for other in folds if other is not fold]
-        flip = self.training.flip and not shop.given
+        flip, most = self.training.flip and not shop.given, self.training.held_out_images
+        in_a_fold = most and -(-most // len(folds))
         with shop.store.scratch(key) as scratch:
             results = functools.partial(Results, step.name, shop.workers, known={})
             for own_key, (own_shop, used) in fits.items():
@@ -84,7 +88,7 @@ class StepTrainer:
                     wanted = {picture for fold in used for picture in fold.held_out}
                     pictures = [picture for picture in self.pictures if picture in wanted]
                     training_set = StoredTrainingSet(
-                        own_shop, pictures, used, flip, results(scratch.part(own_key))
+                        own_shop, pictures, used, flip, in_a_fold, results(scratch.part(own_key))
                     )
                     with charged_to(step.name, "the training images"):
                         shop.store.entry(own_key).write(step.fit(training_set))

@@ -58,6 +58,7 @@ class StoredTrainingSet:
     folds: Sequence[Fold]
     """They hold the same images as `pictures`."""
     flip: bool
+    detected_in_a_fold: int | None
     results: Results
 
     @property
@@ -99,7 +100,11 @@ class StoredTrainingSet:
         return self.results.of(self._tasks(_on_boxes, function, groups), names)
 
     def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
-        groups = [batch for fold in self.folds for batch in fold.shop.batches(fold.held_out)]
+        groups = [
+            batch
+            for shop, held_out in self.folds
+            for batch in shop.batches(held_out[: self.detected_in_a_fold])
+        ]
         return self.results.of(self._tasks(_on_boxes, function, groups))
 
     def map(

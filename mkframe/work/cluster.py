@@ -7,7 +7,7 @@ import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,13 @@ def connect(address: str) -> Iterator[Workers]:
         _check_workers(client)
         threads = sum(client.nthreads().values())
         log.info("Working on %d threads of the cluster at %s", threads, address)
-        yield Workers(_Cluster(client.get_executor(pure=False)), threads, remote=True)
+        try:
+            yield Workers(_Cluster(client.get_executor(pure=False)), threads, remote=True)
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise MkframeError(
+                f"The cluster gave up a task, for lack of memory or of its scheduler: {error} "
+                "Finished work is kept."
+            ) from error
 
 
 @functools.cache

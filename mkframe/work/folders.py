@@ -32,12 +32,16 @@ def write_text(path: Path, text: str) -> None:
 class OutputFolder:
     path: Path
 
+    @classmethod
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def opened(cls, path: Path) -> Iterator["OutputFolder"]:
         """Two runs that end in one folder take turns."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path / f"{_LISTING}.lock"):
-            yield
+        path.mkdir(parents=True, exist_ok=True)
+        with FileLock(path / f"{_LISTING}.lock"):
+            for folder in ("", "arrays/", "detections/"):  # what a killed run was writing
+                for partial in path.glob(f"{folder}.{'[0-9a-f]' * 32}.partial"):
+                    partial.unlink(missing_ok=True)
+            yield cls(path)
 
     def claim(self, names: Iterable[str]) -> None:
         """Note that these files will be written, or refuse if one of the user's is in the way."""

@@ -302,3 +302,25 @@ def test_check_data_lists_every_repair_and_doubt(tmp_path, command):
     assert "8 boxes with reversed corners sorted" in printed
     assert "'red car' and 'red-cars'" in printed
     assert printed.count("photos7") == 2  # once for its corners, and once for its twins
+
+
+def test_check_data_reads_annotations_without_their_images(tmp_path):
+    data = write_data("pascal-text", tmp_path, train=5)
+    shutil.rmtree(data / "PNGImages")
+    found = mkframe.check_data(data)
+    assert sum(found["splits"]["train"]["objects"].values()) >= 5
+    assert "Only 0 of the 5 images" in found["refusals"][0]
+
+
+def test_training_images_that_are_given_as_the_test_split_too_are_split(tmp_path, registry):
+    data = write_data("yolo", tmp_path, train=10)
+    write(data / "data.yaml", "train: images/train\nval: images/train\nnames: [a, b, c, d, e]")
+    assert recognise(data, registry).for_training().test.part == "test"
+
+
+def test_labels_are_found_behind_many_empty_ones(folder, read):
+    for number in range(30):
+        shutil.copy(folder / "a.JPG", folder / f"{number}.jpg")
+        write(folder / f"{number}.xml", "")
+    write(folder / "a.xml", voc_xml([("car", CAR["a"][0].box)]))
+    assert objects(read(folder)) == CAR | {str(number): () for number in range(30)}

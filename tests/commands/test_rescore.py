@@ -8,7 +8,7 @@ from mkframe.api import Kernel, random_for
 from mkframe_builtins.datasets import Voc
 from tests.formats import voc_xml, write, write_data
 
-SETTINGS = ["channels=[{use: color-names, names: 24}, hog]"]
+SETTINGS = ["channels=[{use: color-names, colors: 24}, hog]"]
 NEEDS = {"crate": "ball", "tent": "star"}
 
 

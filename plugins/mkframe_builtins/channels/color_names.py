@@ -19,7 +19,7 @@ class ColorNames(Channel):
 
     name = "color-names"
 
-    names: int = Field(default=16, ge=2, le=256)
+    colors: int = Field(default=16, ge=2, le=256)
     """The number of colours."""
     step: int = Field(default=4, ge=1, le=64)
     """The side of a cell, in pixels."""
@@ -35,7 +35,7 @@ class ColorNames(Channel):
 
     def learn(self, samples: Sequence[State], rng: np.random.Generator) -> State:
         colours = np.concatenate([sample["colours"] for sample in samples])
-        vocabulary = Vocabulary.learn(colours, self.names, None, rng)
+        vocabulary = Vocabulary.learn(colours, self.colors, None, rng)
         errors = colours - vocabulary.centres[vocabulary.nearest(colours)]
         return {"centres": vocabulary.centres, "spread": np.square(errors).sum(axis=1).mean() + 1}
 

@@ -16,6 +16,7 @@ MAX_FILES = 2_000_000
 MAX_BYTES = 10_000_000
 """For a file that annotates one image, or that lists names."""
 
+_FILES_SNIFFED = 10
 _SPLITS = {"train": "train", "training": "train", "trainval": "trainval"}
 _SPLITS |= {"val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"}
 _ASIDE = re.compile(r"(?i)mask|thumb|segmentation|\.boxes\.jpg$")
@@ -54,6 +55,11 @@ class Tree:
         """Enough of a file's text to tell its format, in any encoding that extends ASCII."""
         with (self.root / file).open("rb") as opened:
             return opened.read(8192).replace(b"\0", b"").decode("ascii", "ignore")
+
+    def shows(self, files: Iterable[str], sign: re.Pattern[str]) -> bool:
+        """Whether a format's sign is at the start of any of the first files that are not empty."""
+        starts = filter(str.strip, map(self.start, files))
+        return any(map(sign.search, itertools.islice(starts, _FILES_SNIFFED)))
 
     @functools.cached_property
     def images(self) -> dict[str, list[str]]:

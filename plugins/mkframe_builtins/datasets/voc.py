@@ -14,7 +14,6 @@ from mkframe_builtins.datasets.tree import Tree
 from mkframe_builtins.datasets.voc_download import ensure_split
 
 LAST_11_POINT_YEAR = 2009
-_FILES_SNIFFED = 5
 
 
 class Challenge(DataSet):
@@ -71,7 +70,7 @@ class Challenge(DataSet):
         return [
             file
             for files in tree.by_folder(self.suffix)
-            if any(re.search(self.sign, tree.start(x)) for x in files[:_FILES_SNIFFED])
+            if tree.shows(files, re.compile(self.sign))
             for file in files
             if not re.search(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$", file)
         ]

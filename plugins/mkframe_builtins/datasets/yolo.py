@@ -11,10 +11,8 @@ from mkframe_builtins.datasets.numbers import number
 from mkframe_builtins.datasets.per_image import Layout, listings
 from mkframe_builtins.datasets.tree import Tree, folder_of, read_bytes, read_text, stem
 
-_NAME_LISTS = re.compile(r"(?i)(^|/)(classes\.txt|[^/]*\.names|_darknet\.labels)$")
-_ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+]?[\d.,][\d.,eE+-]*){4}")
+_ROW = re.compile(r"^\s*\d+(\.0*)?([ \t]+[-+]?[\d.,][\d.,eE+-]*){4}")
 _NAMES_KEY = re.compile(r"""(?m)^\W{0,2}names["']?\s*:""")
-_FILES_SNIFFED = 20
 _FRACTIONS = (-0.5, 1.5)
 
 
@@ -60,14 +58,7 @@ class Yolo(DataSet):
         config = parse_yaml(read_bytes(tree.root / file), str(tree.root / file)) if file else {}
         if not isinstance(config, dict):
             raise MkframeError(f"{tree.root / (file or '')} must be a map, with a key `names`.")
-        labels = [
-            x
-            for files in tree.by_folder(".txt")
-            if any(_ROW.match(tree.start(x)) for x in files[:_FILES_SNIFFED])
-            or (file and any(stem(x).casefold() in tree.images for x in files[:_FILES_SNIFFED]))
-            for x in files
-            if stem(x).casefold() in tree.images or ("labels/" in x and _ROW.match(tree.start(x)))
-        ]
+        labels = _label_files(tree, named=bool(file or _name_lists(tree)))
         if not labels:
             return None
         places = {
@@ -83,6 +74,23 @@ class Yolo(DataSet):
         # A split that data.yaml puts elsewhere may still be told by its folder's name.
         places = places if "train" in places or not config.get("train") else {}
         return Layout(tree, labels, places or listings(tree)), config
+
+
+def _label_files(tree: Tree, named: bool) -> list[str]:
+    """Where classes are `named`, rows that are amiss are taken too, to be refused by line."""
+    found = []
+    for files in tree.by_folder(".txt"):
+        paired = [file for file in files if stem(file).casefold() in tree.images]
+        if named or tree.shows(paired, _ROW):
+            found += paired
+        if "labels/" in files[0]:  # those whose image is missing, to be reported
+            found += [x for x in sorted({*files} - {*paired}) if _ROW.match(tree.start(x))]
+    return found
+
+
+def _name_lists(tree: Tree) -> list[Path]:
+    files = tree.files("classes.txt", ".names", "_darknet.labels")
+    return [tree.root / file for file in files]
 
 
 def _config_file(tree: Tree) -> str | None:
@@ -118,8 +126,7 @@ def _names(tree: Tree, config: Mapping[str, Any], folder: Path) -> dict[int, str
     """Those of data.yaml, or else those of the list nearest to a folder of labels."""
     names = config.get("names")
     if names is None or isinstance(names, str):
-        lists = [tree.root / x for x in tree.files("") if _NAME_LISTS.search(x)]
-        lists.sort(key=lambda path: (path.parent != folder, len(path.parts)))
+        lists = sorted(_name_lists(tree), key=lambda path: (path.parent != folder, len(path.parts)))
         names = read_text(lists[0]).rstrip().splitlines() if lists else []
     pairs = names.items() if isinstance(names, dict) else enumerate(names)
     return {
