@@ -34,6 +34,7 @@ LONG_ROWS = {
 }
 OTHER_ROWS = own_data.ROWS | {
     "table1": joint.table_1,
+    "area": joint.area_ap,
     "subwindow": joint.subwindow_search,
     "added": joint.added_time,
     "yolov2": joint.yolov2,

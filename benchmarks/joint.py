@@ -11,6 +11,7 @@ import numpy as np
 import mkframe
 from benchmarks.bench import MKFRAME, Result, at_most, usage, with_cache
 from mkframe.detection.cascade import NOTHING
+from mkframe.evaluation.intervals import interval, resampled_aps
 from mkframe_builtins.datasets.voc_download import data_folder
 
 
@@ -26,6 +27,14 @@ def table_1(bench):
     met = joint >= 10.1 and joint > single
     yield Result("Its mAP", f"{joint:.1f}", f"single-class: {single:.1f}", target="10.1", met=met)
     yield from subwindow_search(bench)
+
+
+def area_ap(bench):
+    """After `table1`. The interval is from resampling the test images."""
+    found = bench.run.with_name("joint-voc2007") / "detections"
+    scores = mkframe.evaluate(data_folder() / "VOCdevkit/VOC2007", found, metric="area")
+    low, high = interval(np.array(list(resampled_aps(scores, 4952).values())))
+    yield Result("Its area mAP", f"{100 * scores.map:.1f} ({100 * low:.1f} to {100 * high:.1f})")
 
 
 def subwindow_search(bench):

@@ -41,7 +41,8 @@ def mutated(content, rng):
 
 
 def survive(files, use, count, rng, mutate=mutated):
-    """Both outcomes must occur, or the mutations tell nothing."""
+    """The clean files must work and some mutations must not, or the mutations tell nothing."""
+    use()
     refused = 0
     for _ in range(count):
         path = files[rng.integers(len(files))]
@@ -58,7 +59,7 @@ def survive(files, use, count, rng, mutate=mutated):
             raise
         path.unlink()
         path.write_bytes(original)
-    assert 0 < refused < count
+    assert refused
 
 
 @pytest.mark.parametrize("form", WRITERS)
@@ -83,7 +84,7 @@ def test_recipes(tmp_path, registry, rng):
 
 @pytest.mark.parametrize("form", ["jsonl", "coco", "voc", "csv"])
 def test_detections(form, tiny_run, tmp_path, rng):
-    data, out = write_data("voc", tmp_path / "data", test=3), tmp_path / f"found.{form}"
+    data, out = write_data("voc", tmp_path / "data", test=16), tmp_path / f"found.{form}"
     mkframe.detect(tiny_run.model, data, output_format=form, out=out, workers=1)
     files = sorted(out.iterdir()) if out.is_dir() else [out]
     survive(files, lambda: mkframe.evaluate(data, out), -(-EACH // 4), rng)

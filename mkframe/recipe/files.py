@@ -38,7 +38,8 @@ def extended(recipe: dict[str, Any], folder: Path, children: tuple[Path, ...]) -
 def _find(name: str, folder: Path, children: tuple[Path, ...]) -> Path:
     installed = installed_recipes()
     places = [folder / name, folder / f"{name}.yaml", installed.get(name.removesuffix(".yaml"))]
-    found = [place.resolve() for place in places if place is not None and place.is_file()]
+    # Unlike Path.is_file, this takes a name that is too long for one that is not there.
+    found = [x.resolve() for x in places if x is not None and os.path.isfile(x)]  # noqa: PTH113
     if not found:
         remedy = suggest(Path(name).stem, installed)
         raise MkframeError(f"'{name}' is neither a file nor an installed recipe. {remedy}")
