@@ -5,6 +5,7 @@ from mkframe.compiled import load_loops
 from mkframe.data.annotations import WHOLE, Object, Record, Split, boxes_of
 from mkframe.data.boxes import Detections, ScoredBoxes, areas, contains, overlaps, ranking
 from mkframe.data.census import Census
+from mkframe.data.csv_text import CsvHeader, with_point
 from mkframe.data.images import IMAGE_SUFFIXES, image_size
 from mkframe.data.offsets import moved, offsets_to, widened
 from mkframe.data.yaml_text import parse_yaml
@@ -54,6 +55,7 @@ __all__ = [
     "Census",
     "Channel",
     "Classifier",
+    "CsvHeader",
     "DataSet",
     "DenseMap",
     "DescriptorChannel",
@@ -124,4 +126,5 @@ __all__ = [
     "suggest",
     "train_network",
     "widened",
+    "with_point",
 ]

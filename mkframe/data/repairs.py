@@ -44,6 +44,8 @@ def repaired(
     split = _renamed(split, rename) if rename else split
     repairs: dict[str, list[str]] = defaultdict(list, split.repairs)
     spelling = _spellings(split) | {class_key(label): label for label in known_classes}
+    if not split.records:
+        raise MkframeError(f"The split '{split.name}' in {split.source} lists no image.")
     annotated = split.is_annotated
     records, unreadable = [], []
     for record in split.records:

@@ -12,6 +12,8 @@ def merged(old: Any, new: Any) -> Any:
     """Maps merge and all else is replaced. A swapped component is offered the old one's options."""
     if old == new:
         return new
+    if isinstance(old, list) and isinstance(new, str | dict):
+        return [new]
     if _name(old) is not None and _name(new) is not None:
         old, new = _as_map(old), _as_map(new)
         if old["use"] != new["use"]:
@@ -20,7 +22,7 @@ def merged(old: Any, new: Any) -> Any:
             }
             return new | {INHERITED: offered} if offered else _shortest(new)
         return _shortest(_merged_maps(old, new))
-    if isinstance(new, dict) and old is not None and not isinstance(old, list):
+    if isinstance(new, dict) and old is not None:
         return _merged_maps(_as_map(old), new)
     return new
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mkframe.arrays import Floats
+from mkframe.data.csv_text import CsvHeader, with_point
 from mkframe.errors import MkframeError
 from mkframe.results.listing import FROM_ONE, Listing, Results, parsed
 from mkframe.work.folders import write_text
@@ -44,24 +45,27 @@ def as_counts(results: Results, classes: Sequence[str]) -> Iterator[str]:
 
 def read(path: Path, text: str) -> Listing:
     """The table that `as_csv` writes."""
-    reader = csv.DictReader(io.StringIO(text))
-    try:
-        rows = [(reader.line_num, row) for row in reader if any(row.values())]
-    except csv.Error as error:
-        raise MkframeError(f"{path}, line {reader.line_num} is not CSV: {error}.") from error
+    header = CsvHeader.find(text, {*COLUMNS}.issubset)
+    if header is None:
+        raise MkframeError(f"{path} has no header with the columns {', '.join(COLUMNS)}.")
+    rows, columns = list(header.rows(text, path)), list(map(header.names.index, COLUMNS))
+    mark = header.doubtful_mark([cells[column] for _, cells in rows for column in columns[2:]])
 
     def place(row: int) -> str:
         return f"{path}, line {rows[row][0]}"
 
-    def as_row(row: tuple[int, dict[str, str]]) -> list[str]:
-        return [(row[1][name] or "").removeprefix("'") for name in COLUMNS]
+    def as_row(row: tuple[int, list[str]]) -> list[str]:
+        image, label, *numbers = (row[1][column].removeprefix("'") for column in columns)
+        return [image, label, *(with_point(number, mark) for number in numbers)]
 
     def rewrite(scores: Floats, out: Path) -> None:
-        table = io.StringIO()
-        writer = csv.DictWriter(table, reader.fieldnames or COLUMNS, extrasaction="ignore")
-        writer.writeheader()
-        for (_, row), score in zip(rows, scores.tolist(), strict=True):
-            writer.writerow(row | {"score": f"{score:.9g}"})
+        table = io.StringIO(newline="")
+        table.writelines(io.StringIO(text, newline="").readlines()[: header.line])
+        writer = csv.writer(table, delimiter=header.delimiter, lineterminator="\n")
+        for (_, cells), score in zip(rows, scores.tolist(), strict=True):
+            point = "," if "," in cells[columns[2]] else "."
+            new = f"{score:.9g}".replace(".", point)
+            writer.writerow([*cells[: columns[2]], new, *cells[columns[2] + 1 :]])
         write_text(out, UTF8_MARK + table.getvalue())
 
     images, labels, scores, boxes = parsed(rows, as_row, place, ",".join(COLUMNS))

@@ -77,7 +77,7 @@ def read_coco(path: Path, text: str) -> Listing:
 
     def as_row(item: Any) -> tuple[Any, ...]:
         x, y, width, height = map(float, _box(item, "bbox"))
-        return item[image], item[label], item["score"], x, y, x + width, y + height
+        return _whole(item[image]), _whole(item[label]), item["score"], x, y, x + width, y + height
 
     def rewrite(scores: Floats, out: Path) -> None:
         pairs = zip(items, scores.tolist(), strict=True)
@@ -90,6 +90,11 @@ def _box(item: Any, key: str) -> list[Any]:
     if not isinstance(item, dict) or not isinstance(item[key], list) or len(item[key]) != 4:
         raise ValueError(f"it is not an object with four numbers as its '{key}'")
     return item[key]
+
+
+def _whole(value: Any) -> Any:
+    """NumPy and pandas often write the id 7 as 7.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _short(score: float) -> float:

@@ -324,3 +324,16 @@ def test_labels_are_found_behind_many_empty_ones(folder, read):
         write(folder / f"{number}.xml", "")
     write(folder / "a.xml", voc_xml([("car", CAR["a"][0].box)]))
     assert objects(read(folder)) == CAR | {str(number): () for number in range(30)}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "filename,xmin,ymin,xmax\na.jpg,1,2,3", "lacks these columns: class, ymax"),
+        ("a.json", json.dumps(coco())[:60], "not COCO JSON"),
+    ],
+)
+def test_a_file_that_is_nearly_right_is_not_passed_over(folder, read, name, text, cause):
+    write(folder / name, text)
+    with pytest.raises(MkframeError, match=cause):
+        read(folder)

@@ -75,3 +75,13 @@ def test_bad_detections_are_refused_by_name(data, tmp_path, name, line, cause):
     (tmp_path / name).write_text(line)
     with pytest.raises(mkframe.MkframeError, match=cause):
         mkframe.evaluate(data, tmp_path / name)
+
+
+def test_csv_that_a_spreadsheet_has_saved_again_is_read(data, tmp_path):
+    rows = [
+        f"0,9; {item.label} ;{name}.png;" + ";".join(f"{x},5" for x in map(int, item.box))
+        for name, item in objects_of(data)
+    ]
+    lines = ["sep=;", "Score;Class;Filename;XMin;YMin;XMax;YMax", "  ", *rows]
+    (tmp_path / "a.csv").write_text("\r\n".join(lines), "utf-8-sig")
+    assert mkframe.evaluate(data, tmp_path / "a.csv").map == 1

@@ -126,6 +126,13 @@ def test_each_format_comes_back_with_only_its_scores_changed(model, planted, tmp
     )
     assert mkframe.evaluate(planted, tmp_path / "new").ap == expected
 
+    table = [
+        ";".join(map(str, (x["image"], x["label"], x["score"], *np.add(x["box"], (1, 1, 0, 0)))))
+        for x in lines
+    ]
+    write(tmp_path / "a.csv", "\n".join(["Filename;Class;Score;xmin;ymin;xmax;ymax", *table]))
+    assert rescored(model, planted, tmp_path / "a.csv", tmp_path / "new.csv") == expected
+
     new_lines = map(json.loads, (tmp_path / "new.jsonl").read_text().splitlines())
     for old, new in (
         (lines, new_lines),

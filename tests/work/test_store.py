@@ -35,7 +35,7 @@ def test_workers_keep_the_order_and_report_a_death():
     with start_workers(2, 2) as workers:
         squares = workers.stream("", [functools.partial(pow, n, 2) for n in range(20)])
         assert list(squares) == [n * n for n in range(20)]
-        with pytest.raises(MkframeError, match="A worker died"):
+        with pytest.raises(MkframeError, match="Workers keep dying"):
             workers.run("", [functools.partial(os._exit, 1)])
 
 

@@ -19,7 +19,7 @@ class Coco(TableDataSet):
     suffixes = (".json",)
 
     def recognised(self, tree: Tree, files: Sequence[str]) -> list[str]:
-        found = [x for x in files if tree.start(x).lstrip()[:1] == "{" and _is_coco(tree.root / x)]
+        found = [x for x in files if tree.start(x) and _is_coco(tree.root / x)]
         # COCO itself comes with captions and keypoints for the same images.
         return [file for file in found if not stem(file).startswith(("captions_", "person_key"))]
 
@@ -60,10 +60,12 @@ def _is_coco(path: Path) -> bool:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         if len(content) > MAX_BYTES:
             return True  # so that it is refused by name, without a search
-        return all(
-            any(content.find(key.encode(form)) >= 0 for form in ("utf-8", "utf-16-le"))
-            for key in ('"categories"', '"images"')
-        )
+
+        def has(key: str) -> bool:
+            return any(content.find(f'"{key}"'.encode(x)) >= 0 for x in ("utf-8", "utf-16-le"))
+
+        # Not all keys are asked for, so that a file that is cut short is not passed over.
+        return has("images") and (has("categories") or has("file_name"))
 
 
 def _key(value: Any) -> str:

@@ -12,7 +12,7 @@ from mkframe_builtins.datasets.per_image import Layout, listings
 from mkframe_builtins.datasets.tree import Tree, folder_of, read_bytes, read_text, stem
 
 _ROW = re.compile(r"^\s*\d+(\.0*)?([ \t]+[-+]?[\d.,][\d.,eE+-]*){4}")
-_NAMES_KEY = re.compile(r"""(?m)^\W{0,2}names["']?\s*:""")
+_NAMES_KEY = re.compile(r"""(^|[\r\n])\W{0,2}names["']?\s*:""")
 _FRACTIONS = (-0.5, 1.5)
 
 
