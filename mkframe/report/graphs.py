@@ -13,6 +13,9 @@ from mkframe.report import plots
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+STRONG_ARROWS = 25
+"""The others are drawn faintly, and without their weight."""
+
 
 def graphs_of(cascade: Cascade) -> dict[str, Graph]:
     graphs: dict[str, Graph] = {}
@@ -54,13 +57,15 @@ def _draw(graph: Graph, axes: "Axes") -> None:
     frame = {"boxstyle": "round", "facecolor": "white", "edgecolor": "#888888"}
     for node, at in places.items():
         axes.text(at.real, at.imag, node, ha="center", va="center", bbox=frame, zorder=4)
-    for source, target, weight in graph.arrows:
+    for rank, (source, target, weight) in enumerate(sorted(graph.arrows, key=lambda x: -x[2])):
         start, end = places[source], places[target]
         style = {"arrowstyle": "-|>", "shrinkA": 12, "shrinkB": 20, "color": "#1f77b4"}
         style |= {"linewidth": 0.4 + 6 * weight, "connectionstyle": "arc3,rad=0.1"}
+        style["alpha"] = 1 if rank < STRONG_ARROWS else 0.12
         axes.annotate("", (end.real, end.imag), (start.real, start.imag), arrowprops=style)
-        middle = (start + end) / 2 - 0.05j * (end - start)  # on the arc
-        axes.text(middle.real, middle.imag, f"{weight:.2f}", ha="center", fontsize=6, zorder=5)
+        if rank < STRONG_ARROWS:
+            middle = (start + end) / 2 - 0.05j * (end - start)  # on the arc
+            axes.text(middle.real, middle.imag, f"{weight:.2f}", ha="center", zorder=3.5)
     axes.set(xlim=(-1.15, 1.15), ylim=(-1.1, 1.1), aspect="equal")
     axes.set_axis_off()
 
