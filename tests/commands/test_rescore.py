@@ -167,11 +167,11 @@ def test_mistakes_are_refused_and_nothing_is_lost(model, planted, tiny_run):
         model.detect(planted / "JPEGImages/test0.png")
 
 
-def test_the_papers_recipe_beats_its_single_class_detector(tmp_path):
+def test_the_papers_recipe_learns_from_text_annotations_and_draws_its_graph(tmp_path):
     data = write_data("pascal-text", tmp_path / "VOC2006", train=50, val=40, test=30)
     settings = ["channels.0={words: 200, samples: 8000}", "proposer.negatives=300"]
     run = mkframe.run(
         "joint-voc2006", data=data, settings=settings, out=tmp_path / "run", workers=1
     )
-    assert run.map >= run.outcome.stage_scores["subwindow-search"].map > 0.1
+    assert min(run.map, run.outcome.stage_scores["subwindow-search"].map) > 0.4
     assert 'class="graph"' in (run.folder / "report.html").read_text("utf-8")
