@@ -19,11 +19,11 @@ def evaluate(bench):
         return
     source = Path(os.environ["MKFRAME_TEST_DATA"]) / "voc2007-yolov2"
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder, data = Path(name), Path(name, "data")
         with tarfile.open(source / "test-annotations.tar.gz") as tar:
-            tar.extractall(folder, filter="data")
+            tar.extractall(data, filter="data")
         count = _write_as_coco(folder, source / "detections")
-        ours = least_wall([*MKFRAME, "evaluate", folder, source / "detections"])
+        ours = least_wall([*MKFRAME, "evaluate", data, source / "detections"])
         theirs = least_wall(
             peer_command("coco_evaluation", folder / "truth.json", folder / "found.json"), 2
         )
@@ -31,7 +31,9 @@ def evaluate(bench):
 
 
 def _write_as_coco(folder, detections):
-    given = read_given(recognise(folder, Registry()), detections, "test", need_images=False)
+    given = read_given(
+        recognise(folder / "data", Registry()), detections, "test", need_images=False
+    )
     split = given.split
     ids = {label: number for number, label in enumerate(split.classes)}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from mkframe.arrays import Floats
 from mkframe.data.csv_text import CsvHeader, with_point
 from mkframe.errors import MkframeError
-from mkframe.results.listing import FROM_ONE, Listing, Results, parsed
+from mkframe.results.listing import FROM_ONE, Listing, Results, parsed, short
 from mkframe.work.folders import write_text
 
 COLUMNS = ("filename", "class", "score", "xmin", "ymin", "xmax", "ymax")
@@ -33,7 +33,7 @@ def as_csv(results: Results) -> Iterator[str]:
     for path, detections in results:
         for label, score, box in detections:
             corners = (box + FROM_ONE).round(2).tolist()
-            yield csv_line([str(path), label, float(f"{score:.9g}"), *corners])
+            yield csv_line([str(path), label, short(score), *corners])
 
 
 def as_counts(results: Results, classes: Sequence[str]) -> Iterator[str]:
@@ -64,7 +64,7 @@ def read(path: Path, text: str) -> Listing:
         writer = csv.writer(table, delimiter=header.delimiter, lineterminator="\n")
         for (_, cells), score in zip(rows, scores.tolist(), strict=True):
             point = "," if "," in cells[columns[2]] else "."
-            new = f"{score:.9g}".replace(".", point)
+            new = str(short(score)).replace(".", point)
             writer.writerow([*cells[: columns[2]], new, *cells[columns[2] + 1 :]])
         write_text(out, UTF8_MARK + table.getvalue())
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from mkframe.arrays import Floats
 from mkframe.errors import MkframeError
-from mkframe.results.listing import MISTAKES, Listing, Results, parsed
+from mkframe.results.listing import MISTAKES, Listing, Results, parsed, short
 from mkframe.work.folders import write_text
 
 _LINE = '{"image": "a.jpg", "label": "car", "score": 0.9, "box": [x1, y1, x2, y2]}'
@@ -18,7 +18,7 @@ def as_lines(results: Results) -> Iterator[str]:
     for path, detections in results:
         for label, score, box in detections:
             corners = [round(value, 2) for value in box]
-            item = {"image": str(path), "label": label, "score": _short(score), "box": corners}
+            item = {"image": str(path), "label": label, "score": short(score), "box": corners}
             yield json.dumps(item) + "\n"
 
 
@@ -35,7 +35,7 @@ def as_coco(
                 "image_id": image,
                 "category_id": class_ids[label],
                 "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
-                "score": _short(score),
+                "score": short(score),
                 "file_name": str(path),
                 "category_name": label,
             }
@@ -57,7 +57,7 @@ def read_lines(path: Path, text: str) -> Listing:
 
     def rewrite(scores: Floats, out: Path) -> None:
         pairs = zip(lines, scores.tolist(), strict=True)
-        items = (json.loads(line) | {"score": _short(score)} for (_, line), score in pairs)
+        items = (json.loads(line) | {"score": short(score)} for (_, line), score in pairs)
         write_text(out, "".join(json.dumps(item) + "\n" for item in items))
 
     return Listing(*parsed(lines, as_row, place, _LINE), place, rewrite)
@@ -81,7 +81,7 @@ def read_coco(path: Path, text: str) -> Listing:
 
     def rewrite(scores: Floats, out: Path) -> None:
         pairs = zip(items, scores.tolist(), strict=True)
-        write_text(out, json.dumps([item | {"score": _short(score)} for item, score in pairs]))
+        write_text(out, json.dumps([item | {"score": short(score)} for item, score in pairs]))
 
     return Listing(*parsed(items, as_row, place, _COCO), place, rewrite, by_id)
 
@@ -95,8 +95,3 @@ def _box(item: Any, key: str) -> list[Any]:
 def _whole(value: Any) -> Any:
     """NumPy and pandas often write the id 7 as 7.0."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _short(score: float) -> float:
-    """With as many digits as tell two 32-bit scores apart."""
-    return float(f"{score:.9g}")

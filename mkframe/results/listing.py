@@ -99,6 +99,11 @@ def image_id(split: Split | None, name: str) -> int | str:
     return int(name) if re.fullmatch(r"[0-9]{1,12}(_[0-9]{1,12})?", name) else name
 
 
+def short(score: float) -> float:
+    """A 32-bit score with no more digits than tell it from its neighbours; any other as it is."""
+    return float(str(np.float32(score))) if float(np.float32(score)) == score else score
+
+
 def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")

@@ -11,7 +11,7 @@ import numpy as np
 from mkframe.arrays import Floats
 from mkframe.errors import MkframeError
 from mkframe.evaluation.matching import Found
-from mkframe.results.listing import FROM_ONE, Listing, Results, parsed, read_text
+from mkframe.results.listing import FROM_ONE, Listing, Results, parsed, read_text, short
 from mkframe.work.folders import write_text
 
 
@@ -70,7 +70,7 @@ def read(path: Path, split: str) -> Listing:
     def rewrite(scores: Floats, out: Path) -> None:
         texts: dict[Path, list[str]] = {file: [] for file in files}
         for (file, _, _, (image, _, *box)), score in zip(lines, scores.tolist(), strict=True):
-            texts[file].append(f"{image} {score:.9g} {' '.join(box)}\n")
+            texts[file].append(f"{image} {short(score)} {' '.join(box)}\n")
         for file, text in texts.items():
             one_file = path.is_file() and out.suffix.lower() == ".txt"
             write_text(out if one_file else out / file.name, "".join(text))

@@ -57,9 +57,9 @@ class Coco(TableDataSet):
 
 
 def _is_coco(path: Path) -> bool:
+    if path.stat().st_size > MAX_BYTES:
+        return True  # so that it is refused by name, without a search
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if len(content) > MAX_BYTES:
-            return True  # so that it is refused by name, without a search
 
         def has(key: str) -> bool:
             return any(content.find(f'"{key}"'.encode(x)) >= 0 for x in ("utf-8", "utf-16-le"))
