@@ -135,12 +135,12 @@ def limits(bench):
             own = {"recipe.yaml": ["run", path], "model.json": ["detect", folder, folder]}
             start = time.perf_counter()
             done = subprocess.run(
-                [*MKFRAME, *own.get(name, ["check-data", folder])],
+                [*MKFRAME, *own.get(name, ["train", folder, "--out", f"{folder}/m"])],
                 capture_output=True,
                 text=True,
                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30)),
             )
-        assert done.stderr.startswith("Error: "), done.stderr
+        assert done.stderr.splitlines()[-1].startswith("Error: "), done.stderr
         assert "memory" not in done.stderr, done.stderr
         yield at_most(f"Refusing: {title}", time.perf_counter() - start, 2)
 

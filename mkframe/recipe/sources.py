@@ -44,10 +44,15 @@ class Source:
         only = self.splits[0] if len(self.splits) == 1 else "test"
         return self.at(split or next((x for x in _TEST_SPLITS if x in self.splits), only))
 
-    def for_training(self) -> Data:
-        """The first annotated of `test` and `val` to test on, and what is left to train on."""
+    def for_training(self, *, scored: bool = True) -> Data:
+        """The first of `test` and `val` to test on, and what is left to train on.
+
+        If it is to be `scored`, a split without annotations is passed over.
+        """
         splits = {x: raw_split(self.at(x)) for x in _TEST_SPLITS if x in self.splits}
-        test = next((name for name, split in splits.items() if split.is_annotated), None)
+        test = next(
+            (name for name, split in splits.items() if split.is_annotated or not scored), None
+        )
         train = [x for x in ("train", "val", "valid") if x in self.splits and x != test]
         if "trainval" in self.splits and test in (None, "test"):
             train = ["trainval"]
@@ -107,7 +112,7 @@ def relocated(data: Data | None, path: Path, registry: Registry) -> Data:
         train, test = (part.model_copy(update={"path": path}) for part in (data.train, data.test))
         if all(part.split in _source(part).splits for part in (train, test)):
             return Data(train=train, test=test)
-    return recognise(path, registry).for_training()
+    return recognise(path, registry).for_training(scored=False)
 
 
 def _source(dataset: DataSet) -> Source:
