@@ -64,7 +64,7 @@ class Training(Options):
     """The most regions in one fit. A third at most are positives, and a third new negatives."""
     folds: int = Field(default=3, ge=2, le=20)
     """A rescorer that learns from detections gets them by cross-fitting, in this many folds."""
-    held_out_images: PositiveInt | None = 2500
+    held_out_images: PositiveInt | None = 1500
     """The most images whose detections such a rescorer gets."""
     memory: PositiveFloat = 8.0
     """The memory, in GB, that training stays under."""
