@@ -11,7 +11,9 @@ from mkframe.evaluation.matching import Found
 
 BOXES = st.tuples(*[st.integers(0, 2)] * 2, *[st.integers(3, 5)] * 2)
 IMAGES = st.lists(
-    st.lists(st.builds(Object, st.just("a"), BOXES, st.booleans()), max_size=3),
+    st.lists(
+        st.builds(Object, st.just("a"), BOXES, st.booleans(), crowd=st.just(False)), max_size=3
+    ),
     min_size=3,
     max_size=3,
 )
