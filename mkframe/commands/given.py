@@ -46,11 +46,9 @@ def read_given(
     truth = read_split(dataset, need_images=need_images, known_classes=known_classes, rename=rename)
     classes = [*truth.class_ids, *truth.classes, *known_classes]
     ids = truth.class_ids
-    if not ids and listing.by_id:
-        ids = class_ids(source, rename)
-    elif not listing.by_id and not {*map(class_key, {*listing.labels})} <= {
-        *map(class_key, classes)
-    }:
+    if listing.by_id:
+        ids = ids or class_ids(source, rename)
+    elif set(map(class_key, set(listing.labels))) - set(map(class_key, classes)):
         classes = [*class_ids(source, rename), *classes]  # another split may have the class
     rows = listing.rows_by_class(classes, ids)
     return Given(listing, truth, rows, listing.found(truth, rows))
