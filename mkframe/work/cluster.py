@@ -20,6 +20,7 @@ from mkframe.errors import MkframeError
 from mkframe.work.fingerprint import package_digest
 from mkframe.work.statefile import replacing
 from mkframe.work.store import Store
+from mkframe.work.threads import ONE_THREAD
 from mkframe.work.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -86,7 +87,7 @@ def _run(task: bytes, expected: dict[str, str]) -> Any:
 
 @functools.cache
 def _use_one_thread() -> None:
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for libraries yet to load
+    os.environ.update(ONE_THREAD)
     cv2.setNumThreads(1)
     threadpool_limits(1)
 

@@ -9,15 +9,13 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from mkframe.errors import MkframeError
-from mkframe.work.threads import one_thread
+from mkframe.work.threads import ONE_THREAD, one_thread
 from mkframe.work.workers import Workers
 
 WorkersLike: TypeAlias = int | str | Executor | None
 """A number of processes (by default one a core), a Dask scheduler's address, or an executor."""
 
-_WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
+_WORKER_ENVIRONMENT = ONE_THREAD | {
     # Each image needs the same large buffers; glibc would return them to the system every time.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),

@@ -1,18 +1,44 @@
 """Tasks are the unit of parallel work. Threads inside one would compete, and reorder sums."""
 
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import cv2
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+"""A library reads these when it loads, which may be in the middle of a task."""
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        cv2.setNumThreads(threads)
+    """Limit the libraries that are loaded and those yet to load, and free them all afterwards."""
+    loaded = ThreadpoolController()
+    with ExitStack() as afterwards:
+        afterwards.callback(_free_newcomers, loaded, len(sys.modules))
+        afterwards.callback(_restore, {name: os.environ.get(name) for name in ONE_THREAD})
+        afterwards.callback(cv2.setNumThreads, cv2.getNumThreads())
+        afterwards.enter_context(loaded.limit(limits=1))
+        os.environ.update(ONE_THREAD)
+        cv2.setNumThreads(1)
+        yield
+
+
+def _restore(environment: dict[str, str | None]) -> None:
+    for name, value in environment.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _free_newcomers(earlier: ThreadpoolController, modules: int) -> None:
+    """They get as many threads as the others have. Looking for them takes milliseconds."""
+    if len(sys.modules) == modules:
+        return
+    threads = {library["filepath"]: library["num_threads"] for library in earlier.info()}
+    for library in ThreadpoolController().lib_controllers:
+        if library.filepath not in threads:
+            library.set_num_threads(max(threads.values(), default=1))

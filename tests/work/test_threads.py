@@ -1,0 +1,31 @@
+import json
+import os
+import subprocess
+import sys
+
+from mkframe.work.threads import ONE_THREAD
+
+PROGRAM = """
+import json, os, threadpoolctl
+from mkframe.work.threads import one_thread
+
+def threads():
+    return [library["num_threads"] for library in threadpoolctl.threadpool_info()]
+
+before = threads()
+with one_thread():
+    import sklearn.cluster
+    inside = threads()
+print(json.dumps([before, inside, threads(), os.environ.get("OMP_NUM_THREADS")]))
+"""
+
+
+def test_a_library_that_loads_inside_a_task_has_one_thread_and_is_freed_afterwards():
+    environment = {name: value for name, value in os.environ.items() if name not in ONE_THREAD}
+    printed = subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment)
+    before, inside, after, variable = json.loads(printed)
+    assert len(inside) > len(before)
+    assert set(inside) == {1}
+    assert set(after) >= {max(before)}
+    assert min(after) >= min(before)
+    assert variable is None
