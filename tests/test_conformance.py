@@ -10,6 +10,7 @@ WORDS = {"use": "phow-gray", "words": 20, "samples": 2000}
 SMALL = {"words": 20, "samples": 2000, "steps": 20, "negatives": 60, "mined_images": 8}
 OWN_CHANNELS = {
     "anchor-boxes": ["hog", "color-names"],
+    "box-regression": ["hog"],
     "jumping-window": [{"use": "sparse-words", "words": 20, "samples": 2000}],
 }
 BUILT_INS = [

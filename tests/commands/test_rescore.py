@@ -153,7 +153,7 @@ def test_only_kernels_with_a_weight_are_computed(model, planted, tmp_path, monke
     weights = model.cascade.steps[0].state.read()["machines"][model.classes.index("crate")][
         "weights"
     ]
-    assert len(calls) == np.count_nonzero(weights) < len(weights)
+    assert len(calls) - 1 == np.count_nonzero(weights) < len(weights)  # one is for the scene
     assert weights.sum() == pytest.approx(1)
 
 

@@ -1,114 +1,96 @@
 """Beyond Lampert and Blaschko: the joint score is blended with the detector's own, and with clues.
 
-The blend is a logistic regression that starts from the detector's score alone. It is used only
-where cross-validation shows a higher AP; elsewhere the detector's order stays as it is.
+The blend is a logistic regression. All classes together weigh the general clues, and each then
+departs from that as far as its own hits justify, so that a class with few hits learns no accident.
+Where cross-validation shows no higher AP, the detector's order stays as it is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.api import (
-    Detections,
-    Floats,
-    Ints,
-    Mask,
-    Matches,
-    State,
-    areas,
-    average_precision,
-    overlaps,
-)
+from mkframe.api import Floats, Ints, Mask, State, average_precision
+from mkframe_builtins.rescorers.clues import Clues
 from mkframe_builtins.rescorers.logistic import fit_logistic, log_loss, sigmoid
 
+FOLDS = 4
 FIRMNESS = (300.0, 60.0, 12.0)
-_RANKS = 24
-_MOST_RIVALS = 200
+"""How firmly a class is held to the common weights. Cross-validation picks one."""
+_NO_FOLD = -1
 
 
-def odds_table(matches: Matches) -> Floats:
-    """(2, n) rising scores and their log-odds, taken as linear in the log of a score's rank.
-
-    That suits margins and probabilities alike.
-    """
-    scores = matches.found.scores[::-1]
-    if not len(scores):
-        return np.array([[-1e9, 1e9], [-1e9, 1e9]])
-    knots = np.unique(scores[-np.geomspace(1, len(scores), _RANKS).round().astype(int)])
-    rarity = -np.log(len(scores) + 1 - np.searchsorted(scores, knots))
-    # Past both ends the order must still hold.
-    reach = 1000 * (np.ptp(knots) or 1.0)
-    knots = np.array([knots[0] - reach, *knots, knots[-1] + reach])
-    rarity = np.array([rarity[0] - 5000, *rarity, rarity[-1] + 5000])
-    line = np.column_stack([np.interp(matches.found.scores, knots, rarity), np.ones(len(scores))])
-    slope, bias = fit_logistic(line, matches.hit, np.array([1.0, 0.0]), np.array([1.0, 0.01]))
-    return np.stack([knots, max(slope, 0.1) * rarity + bias])
+def blended(clues: Clues, joint: Floats, blend: State) -> Floats:
+    """Log-odds."""
+    return _columns(clues, joint) @ blend["weights"] + blend["bias"]
 
 
-def clues(
-    detections: Detections,
-    tables: Mapping[str, Floats],
-    size: tuple[int, int],
-    *,
-    other_scores: bool,
-    geometry: bool,
-) -> dict[str, Floats]:
-    """For each class (n, clues), led by the log-odds of the detector's score."""
-    parts = [detections[label] for label in tables]
-    odds = [np.interp(x.scores, *table) for x, table in zip(parts, tables.values(), strict=True)]
-    boxes = np.concatenate([part.boxes for part in parts], dtype=np.float64)
-    columns: list[Floats] = [np.concatenate(odds)]
-    if other_scores:
-        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        best = sigmoid(np.array([own.max(initial=-30) for own in odds]))
-        columns += [np.full(len(boxes), chance) for chance in np.sqrt(best)]
-        columns += _rivals(boxes, sigmoid(columns[0]), owners)
-    if geometry:
-        near, far = np.split(boxes / np.tile(size, 2), 2, axis=1)
-        sides = np.log(np.maximum(far - near, 1e-3))
-        shape = [sides.sum(axis=1), sides[:, 0] - sides[:, 1], *(near + far - 1).T]
-        columns += [*shape, *np.square(shape)]
-    ends = np.cumsum([len(part) for part in parts])[:-1]
-    return dict(zip(tables, np.split(np.column_stack(columns), ends), strict=True))
+def _columns(clues: Clues, joint: Floats) -> Floats:
+    return np.column_stack([clues.odds, joint, clues.general, clues.particular])
 
 
-def _rivals(boxes: Floats, chances: Floats, owners: Ints) -> list[Floats]:
-    """The best other class in a box's place; and better boxes of its own around it and in it."""
-    best = np.argsort(-chances, kind="stable")[:_MOST_RIVALS]
-    overlap = overlaps(boxes, boxes[best])
-    own, other = np.maximum(areas(boxes), 1e-9)[:, None], np.maximum(areas(boxes[best]), 1e-9)
-    shared = overlap * (own + other) / (1 + overlap)
-    same = owners[:, None] == owners[best]
-    better = same & (chances[best] > chances[:, None])
-    return [
-        (np.square(closeness) * chances[best]).max(axis=1, initial=0)
-        for closeness in (overlap * ~same, shared / own * better, shared / other * better)
-    ]
+@dataclass(frozen=True)
+class Evidence:
+    """One class's held-out candidates. The columns are centred, and end with one for the bias."""
+
+    rows: Floats
+    centre: Floats
+    general: int
+    """How many of the first columns mean the same for every class."""
+    hit: Mask
+    folds: Ints
+
+    @classmethod
+    def of(cls, clues: Clues, joint: Floats, hit: Mask, folds: Ints) -> "Evidence":
+        columns = _columns(clues, joint)
+        # Centred on the doubtful candidates, a clue leaves the class's share of hits as it is.
+        centre = np.average(columns, 0, sigmoid(clues.odds) * sigmoid(-clues.odds) + 1e-9)
+        centre[0] = 0
+        rows = np.column_stack([columns - centre, np.ones(len(hit))])
+        return cls(rows, centre, 2 + clues.general.shape[1], hit, folds)
+
+    def weights(self, common: Floats, firmness: float, without: int) -> Floats:
+        guess = np.zeros(self.rows.shape[1])
+        guess[: self.general], guess[-1] = common[:-1], common[-1]
+        firm = firmness * np.square(self.rows.std(axis=0) + 0.02)
+        firm[0], firm[1], firm[-1] = 10, firm[1] / 10, 1  # the odds, the joint score, the bias
+        used = self.folds != without
+        return fit_logistic(self.rows[used], self.hit[used], guess, firm)
+
+    def cross_validated(self, common: Sequence[Floats], firmness: float) -> Floats:
+        weights = np.array([self.weights(common[x], firmness, x) for x in range(FOLDS)])
+        return (self.rows * weights[self.folds]).sum(axis=1)
+
+    def is_helped_by(self, scores: Floats) -> bool:
+        before, hit = self.rows[:, 0], self.hit
+        return log_loss(scores, hit) < log_loss(before, hit) - 1 and _ap(scores, hit) > _ap(
+            before, hit
+        )
 
 
-def fit_blend(features: Floats, hit: Mask, folds: Ints) -> State | None:
-    """Weights for (n, clues) whose first column is the log-odds; None if they do not help."""
-    mean, spread = features.mean(axis=0), features.std(axis=0) + 0.02
-    mean[0], spread[0] = 0, 1
-    rows = np.column_stack([(features - mean) / spread, np.ones(len(hit))])
-    guess = np.eye(rows.shape[1])[0]
+def fit_blends(classes: Sequence[Evidence]) -> list[State | None]:
+    """Each class's blend, or None where it does not help."""
+    if not classes:
+        return []
+    common = [_common_weights(classes, fold) for fold in (*range(FOLDS), _NO_FOLD)]
+    tried = {x: [own.cross_validated(common, x) for own in classes] for x in FIRMNESS}
+    hit = np.concatenate([own.hit for own in classes])
+    firmness = min(tried, key=lambda x: log_loss(np.concatenate(tried[x]), hit))
 
-    def fitted(used: Mask, firmness: float) -> Floats:
-        firm = np.full(len(guess), firmness)
-        firm[[0, -1]], firm[1] = 1, firmness / 10  # the second column is the joint score
-        return fit_logistic(rows[used], hit[used], guess, firm)
+    def blend(own: Evidence) -> State:
+        weights = own.weights(common[-1], firmness, _NO_FOLD)
+        return {"weights": weights[:-1], "bias": weights[-1] - weights[:-1] @ own.centre}
 
-    def cross_validated(firmness: float) -> Floats:
-        weights = np.array([fitted(folds != x, firmness) for x in range(folds.max() + 1)])
-        return (rows * weights[folds]).sum(axis=1)
+    pairs = zip(classes, tried[firmness], strict=True)
+    return [blend(own) if own.is_helped_by(scores) else None for own, scores in pairs]
 
-    tried = {firmness: cross_validated(firmness) for firmness in FIRMNESS}
-    firmness = min(tried, key=lambda x: log_loss(tried[x], hit))
-    before, after = features[:, 0], tried[firmness]
-    if log_loss(after, hit) > log_loss(before, hit) - 1 or _ap(after, hit) <= _ap(before, hit):
-        return None
-    *weights, bias = fitted(np.ones(len(hit), bool), firmness)
-    return {"weights": weights / spread, "bias": bias - (weights / spread) @ mean}
+
+def _common_weights(classes: Sequence[Evidence], without: int) -> Floats:
+    """For the general columns and the bias, starting from the detector's score alone."""
+    columns = [*range(classes[0].general), -1]
+    rows = np.concatenate([own.rows[:, columns][own.folds != without] for own in classes])
+    hit = np.concatenate([own.hit[own.folds != without] for own in classes])
+    return fit_logistic(rows, hit, np.eye(len(columns))[0], np.ones(len(columns)))
 
 
 def _ap(scores: Floats, hit: Mask) -> float:

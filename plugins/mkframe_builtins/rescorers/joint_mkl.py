@@ -11,11 +11,13 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from mkframe.api import (
     Arrow,
+    Block,
     Channel,
     Detections,
     Floats,
     Graph,
     Kernel,
+    Matches,
     Packed,
     Pyramid,
     Rescorer,
@@ -27,15 +29,18 @@ from mkframe.api import (
     floats,
     random_for,
 )
-from mkframe_builtins.rescorers.blend import clues, fit_blend, odds_table
+from mkframe_builtins.rescorers.blend import FOLDS, Evidence, blended, fit_blends
+from mkframe_builtins.rescorers.clues import Clues, clues, odds_table
 from mkframe_builtins.rescorers.held_out import HeldOut, noted
 from mkframe_builtins.rescorers.joint_machine import Candidates, bootstrap, held_out_scores
 from mkframe_builtins.rescorers.logistic import sigmoid
+from mkframe_builtins.rescorers.presence import fit_presence, presence
 
 SMALLEST_ARROW = 0.04
 FEWEST_SAMPLES = 3
 """A class with fewer hits, or fewer false candidates, keeps the detector's order."""
-FOLDS = 4
+MOST_SCENES = 5000
+"""The most images from which it learns which classes are present."""
 _IMAGES_FOR_SCALE = 1000
 
 
@@ -61,6 +66,8 @@ class JointMkl(Rescorer):
     """Blend with the detector's own score, and give probabilities. The paper discards it."""
     other_scores: bool = True
     """With `score`: also use each class's best score, and those of overlapping boxes."""
+    scene: Pyramid | None = (1, 2)
+    """With `score`: also judge which classes the image holds, from all of it on these levels."""
     geometry: bool = True
     """With `score`: also use the box's place, size and shape."""
 
@@ -76,20 +83,25 @@ class JointMkl(Rescorer):
         scales = floats([self._scale(context[:_IMAGES_FOR_SCALE]) for context in contexts])
         state: State = {"classes": classes, "scales": scales}
         state["odds"] = {label: odds_table(own) for label, own in matches.items()}
-        known = [self._clues(image["detections"], image["size"], state) for image in images]
+        state["presence"], chances = self._fit_presence(training, images)
+        known = [
+            self._clues(image["detections"], image["size"], own, state)
+            for image, own in zip(images, chances, strict=True)
+        ]
         items = [
             {
                 "own": number,
                 "regions": Packed.join([image["regions"][label] for image in images])[own.rows],
-                "clues": np.concatenate([image[label] for image in known])[own.rows],
                 "images": own.found.images,
                 "hit": own.hit,
             }
             for number, (label, own) in enumerate(matches.items(), 1)
         ]
-        del images, known
+        del images
         common = {"contexts": contexts, "scales": scales}
         machines = list(training.map(self._fit_class, items, common))
+        if self.score:
+            _add_blends(dict(zip(classes, machines, strict=True)), matches, known)
         state["context"] = [_shared_term(x, number, machines) for number, x in enumerate(contexts)]
         state["machines"] = [machine and machine["kept"] for machine in machines]
         return state
@@ -105,18 +117,19 @@ class JointMkl(Rescorer):
                 context += (
                     self.kernel.matrix(query[None], term["vectors"], scale) @ term["coefficients"]
                 )[0]
-        known = self._clues(detections, view.size, state)
+        chances = (
+            state["presence"] and presence(self.kernel, self._scene(view), state["presence"])[0]
+        )
+        known = self._clues(detections, view.size, chances, state)
         found = {}
         for number, (label, machine) in enumerate(zip(classes, state["machines"], strict=True)):
-            scores = known[label][:, 0] if self.score else detections[label].scores
-            if machine and machine["used"] and needed[number]:
+            scores = known[label].odds if self.score else detections[label].scores
+            if machine and needed[number] and (machine["blend"] or not self.score):
                 joint = np.full(len(scores), context[number] + machine["bias"])
                 if own := machine["own"]:
                     values = self.kernel.matrix(regions[label], own["vectors"], scales[number + 1])
                     joint += values @ own["coefficients"]
-                scores = joint
-                if blend := machine["blend"]:
-                    scores = np.insert(known[label], 1, joint, 1) @ blend["weights"] + blend["bias"]
+                scores = blended(known[label], joint, machine["blend"]) if self.score else joint
             found[label] = ScoredBoxes(
                 detections[label].boxes, sigmoid(scores) if self.score else scores
             )
@@ -143,9 +156,33 @@ class JointMkl(Rescorer):
         ]
         return {"Dependencies": Graph(state["classes"], arrows)}
 
-    def _pool(self, view: View, boxes: Floats) -> Floats:
-        blocks = view.pool(boxes, self.blocks, self.kernel.norm)
-        return np.hstack(blocks) / np.float32(len(blocks))
+    def _pool(self, view: View, boxes: Floats, blocks: Sequence[Block] = ()) -> Floats:
+        pooled = view.pool(boxes, blocks or self.blocks, self.kernel.norm)
+        return np.hstack(pooled) / np.float32(len(pooled))
+
+    def _scene(self, view: View) -> Floats:
+        blocks = [Block(name, level) for name in self.channels or () for level in self.scene or ()]
+        return self._pool(view, floats([(0, 0, *view.size)]), blocks)
+
+    def _named_scene(self, view: View) -> tuple[str, Packed | None]:
+        return view.name, Packed.of(self._scene(view)) if self.score and self.scene else None
+
+    def _fit_presence(
+        self, training: TrainingSet, held_out: Sequence[State]
+    ) -> tuple[State | None, Sequence[Floats | None]]:
+        """The state, and chances for the held-out images that owe nothing to their own labels."""
+        if not (self.score and self.scene):
+            return None, [None] * len(held_out)
+        objects = training.objects[:MOST_SCENES]
+        scenes = training.map_images(self._named_scene, images=range(len(objects)))
+        names, histograms = zip(*scenes, strict=True)
+        present = [np.isin(training.classes, [item.label for item in own]) for own in objects]
+        state, left_out = fit_presence(self.kernel, Packed.join(histograms), np.array(present))
+        chances = dict(zip(names, left_out, strict=True))
+        return state, [
+            chances[name] if name in chances else presence(self.kernel, scene.values(), state)[0]
+            for name, scene in (image["scene"] for image in held_out)
+        ]
 
     def _contexts(
         self, view: View, detections: Detections, regions: Mapping[str, Floats]
@@ -159,15 +196,16 @@ class JointMkl(Rescorer):
         return np.stack([image, *best])
 
     def _clues(
-        self, detections: Detections, size: tuple[int, int], state: State
-    ) -> dict[str, Floats]:
+        self, detections: Detections, size: tuple[int, int], chances: Floats | None, state: State
+    ) -> dict[str, Clues]:
         wanted = {name: self.score and getattr(self, name) for name in ("other_scores", "geometry")}
-        return clues(detections, state["odds"], size, **wanted)
+        return clues(detections, state["odds"], size, chances, **wanted)
 
     def _noted(self, view: View, detections: Detections) -> State:
         detections = {label: found.best(self.per_image) for label, found in detections.items()}
         regions = {label: self._pool(view, found.boxes) for label, found in detections.items()}
         return noted(view, detections) | {
+            "scene": self._named_scene(view),
             "contexts": Packed.of(self._contexts(view, detections, regions)),
             "regions": {label: Packed.of(own) for label, own in regions.items()},
         }
@@ -191,28 +229,42 @@ class JointMkl(Rescorer):
         samples, problem, machine = bootstrap(
             candidates, negatives, self.working_set, self.rounds, self.cost
         )
-        blend = None
+        held_out = None
         if self.score:
-            folds = images % FOLDS
-            joint = held_out_scores(candidates, samples, problem, machine, folds)
-            blend = fit_blend(np.insert(item["clues"], 1, joint, 1), hit, folds)
-        used = bool(blend) or not self.score
+            held_out = held_out_scores(candidates, samples, problem, machine, images % FOLDS)
         support = machine.coefficients != 0
         samples, coefficients = samples[support], floats(machine.coefficients[support])
-        kept = {
-            "weights": machine.weights,
-            "bias": machine.bias,
-            "blend": blend,
-            "used": used,
-            "own": None,
-        }
-        if used and machine.weights[own]:
+        kept = {"weights": machine.weights, "bias": machine.bias, "blend": None, "own": None}
+        if machine.weights[own]:
             vectors = item["regions"][samples].tiled()
             kept["own"] = {
                 "vectors": vectors,
                 "coefficients": floats(machine.weights[own] * coefficients),
             }
-        return {"kept": kept, "images": images[samples], "coefficients": coefficients * used}
+        return {
+            "kept": kept,
+            "images": images[samples],
+            "coefficients": coefficients,
+            "held_out": held_out,
+        }
+
+
+def _add_blends(
+    machines: Mapping[str, State | None],
+    matches: Mapping[str, Matches],
+    known: Sequence[Mapping[str, Clues]],
+) -> None:
+    """A machine that its class's blend does not use loses its support vectors."""
+    fitted = {label: machine for label, machine in machines.items() if machine}
+    evidence = []
+    for label, machine in fitted.items():
+        own, parts = matches[label], zip(*(image[label] for image in known), strict=True)
+        rows = Clues(*(np.concatenate(part)[own.rows] for part in parts))
+        evidence.append(Evidence.of(rows, machine["held_out"], own.hit, own.found.images % FOLDS))
+    for machine, blend in zip(fitted.values(), fit_blends(evidence), strict=True):
+        machine["kept"]["blend"] = blend
+        if not blend:
+            machine["kept"]["own"], machine["coefficients"] = None, 0 * machine["coefficients"]
 
 
 def _shared_term(histograms: Packed, number: int, machines: Sequence[State | None]) -> State | None:

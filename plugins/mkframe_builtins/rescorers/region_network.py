@@ -1,7 +1,4 @@
-"""A stage that all classes share: each box is pooled once, then classified and moved.
-
-It sees a box and a ring of context around it, on a grid, as the roots of normalised histograms.
-"""
+"""A stage that all classes share: each box is pooled once, then classified and moved."""
 
 import functools
 from collections.abc import Sequence
@@ -26,13 +23,12 @@ from mkframe.api import (
     moved,
     random_for,
     train_network,
-    widened,
 )
+from mkframe_builtins.rescorers.region_features import described, in_parts
 
 RAMP = (0.35, 0.65)
 SPREAD = 0.2
 LEAST_LOG_ODDS = -7.0
-_BOXES_AT_ONCE = 256
 
 
 class RegionNetwork(Rescorer):
@@ -73,9 +69,9 @@ class RegionNetwork(Rescorer):
         boxes = _all_boxes(detections)
         if not len(boxes):
             return detections
+        describe = functools.partial(described, view, self.blocks, self.margin)
         for move in range(self.moves + 1):
-            parts = np.array_split(boxes, -(-len(boxes) // _BOXES_AT_ONCE))
-            outputs = [state["network"](self._describe(view, part)) for part in parts]
+            outputs = [state["network"](describe(part)) for part in in_parts(boxes)]
             scores, offsets = map(np.concatenate, zip(*outputs, strict=True))
             if move < self.moves:
                 # The best box always goes on, so that there is one to score.
@@ -86,13 +82,6 @@ class RegionNetwork(Rescorer):
             for label, own in zip(state["classes"], scores.T, strict=True)
         }
 
-    def _describe(self, view: View, boxes: Floats) -> Floats:
-        blocks = view.pool(widened(boxes, self.margin), self.blocks, "l1")
-        sizes = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
-        aspect = np.log(sizes[:, :1] / sizes[:, 1:], dtype=np.float32)
-        values = np.hstack([*(block * block.shape[1] for block in blocks), np.tile(aspect, 4)])
-        return np.copysign(np.sqrt(np.abs(values)), values)
-
     def _samples(self, classes: Sequence[str], view: View, detections: Detections) -> Samples:
         """Boxes around the objects, and candidates: the more often, the better their rank."""
         rng = random_for(view.size, boxes_of(view.objects).tolist())
@@ -102,7 +91,7 @@ class RegionNetwork(Rescorer):
         candidates = _all_boxes(detections)
         turns = rng.exponential(size=len(candidates)) * np.sqrt(np.arange(len(candidates)) + 10)
         boxes = np.vstack([near, candidates[np.argsort(turns)[: self.per_image - len(near)]]])
-        describe = functools.partial(self._describe, view)
+        describe = functools.partial(described, view, self.blocks, self.margin)
         return Samples.of(boxes, describe, objects, classes, RAMP)
 
 

@@ -1,0 +1,38 @@
+"""Which classes an image holds, judged from the whole of it (Harzallah, Jurie and Schmid, 2009).
+
+It needs no detections, so it learns from all training images. It is a kernel ridge regression,
+because that gives each image's score as if it had been left out, at no further cost.
+"""
+
+import numpy as np
+
+from mkframe.api import Floats, Kernel, Mask, Packed, State, floats
+
+RIDGE = 0.1
+
+
+def fit_presence(kernel: Kernel, images: Packed, present: Mask) -> tuple[State, Floats]:
+    """From (images, classes) labels: the state, and each image's chances when it is left out."""
+    from scipy.linalg import cho_factor, cho_solve, lapack
+
+    gram = np.empty((len(images), len(images)), np.float32)
+    scale = kernel.gram(images, gram)
+    unit = float(np.diagonal(gram).mean()) or 1.0
+    gram += unit  # a constant feature, for the bias
+    gram[np.diag_indices(len(gram))] += RIDGE * unit
+    factor = cho_factor(gram.T, overwrite_a=True)
+    coefficients = floats(cho_solve(factor, floats(present)))
+    inverse, _ = lapack.spotri(*factor, overwrite_c=True)
+    state = {
+        "images": images.tiled(),
+        "scale": scale,
+        "coefficients": coefficients,
+        "bias": unit * coefficients.sum(axis=0),
+    }
+    return state, present - coefficients / np.diagonal(inverse)[:, None]
+
+
+def presence(kernel: Kernel, images: Floats, state: State) -> Floats:
+    """(images, classes) chances. They may stray a little beyond 0 and 1."""
+    values = kernel.matrix(images, state["images"], state["scale"])
+    return values @ state["coefficients"] + state["bias"]

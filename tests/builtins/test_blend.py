@@ -1,0 +1,49 @@
+import numpy as np
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+from mkframe.api import Packed
+from mkframe_builtins.kernels.chi2 import RbfChi2
+from mkframe_builtins.rescorers.blend import FOLDS, Evidence, blended, fit_blends
+from mkframe_builtins.rescorers.clues import Clues
+from mkframe_builtins.rescorers.logistic import log_loss, sigmoid
+from mkframe_builtins.rescorers.presence import RIDGE, fit_presence, presence
+
+
+def test_presence_is_ridge_regression_and_leaves_each_image_out(rng, histograms):
+    images, present = Packed.of(histograms(rng, 40, 30)), rng.random((40, 3)) < 0.4
+    state, left_out = fit_presence(RbfChi2(), images, present)
+    gram = RbfChi2().matrix(images.values(), images.tiled(), state["scale"]).astype(float) + 1
+    oracle = KernelRidge(RIDGE, kernel="precomputed")
+    expected = cross_val_predict(oracle, gram, present * 1.0, cv=LeaveOneOut())
+    np.testing.assert_allclose(left_out, expected, atol=2e-3)
+    fitted = oracle.fit(gram, present * 1.0).predict(gram)
+    np.testing.assert_allclose(presence(RbfChi2(), images.values(), state), fitted, atol=2e-3)
+
+
+def candidates(rng, count, weight):
+    """One general clue has `weight` in the truth. The joint score and 30 other clues are noise."""
+    clues = Clues(
+        rng.normal(-3, 1, count), rng.normal(size=(count, 1)), rng.normal(size=(count, 30))
+    )
+    hit = rng.random(count) < sigmoid(clues.odds + weight * clues.general[:, 0])
+    return clues, rng.normal(size=count), hit
+
+
+def blends_of(rng, counts, weight):
+    return fit_blends(
+        [Evidence.of(*candidates(rng, count, weight), np.arange(count) % FOLDS) for count in counts]
+    )
+
+
+def test_a_class_with_few_hits_learns_from_the_others_and_not_from_noise(rng):
+    blend = blends_of(rng, [3000, 3000, 150], 1.5)[-1]
+    clues, joint, hit = candidates(rng, 20_000, 1.5)
+    best = log_loss(clues.odds + 1.5 * clues.general[:, 0], hit)
+    assert (
+        log_loss(blended(clues, joint, blend), hit) < 1.05 * best < 0.85 * log_loss(clues.odds, hit)
+    )
+
+
+def test_clues_that_say_nothing_leave_the_detectors_order(rng):
+    assert blends_of(rng, [2000] * 4, 0) == [None] * 4
