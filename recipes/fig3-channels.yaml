@@ -2,6 +2,7 @@
 #   mkframe ablate fig3-channels
 extends: voc2007
 classes: [car]
+training: {visits: 1}
 variants:
   MKL: []
   mean kernel: stages.*.use=svm

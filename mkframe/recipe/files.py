@@ -1,7 +1,8 @@
 """Finds a recipe by its path or name, and follows `extends`."""
 
-import importlib.resources
+import importlib.util
 import os
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,14 @@ MAX_EXTENDS = 10
 
 
 def installed_recipes() -> dict[str, Path]:
-    folder = Path(str(importlib.resources.files("mkframe_recipes")))
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    """Those of mkframe, and of the packages in the entry-point group `mkframe.recipes`."""
+    # A package is only looked for, and not imported: it may be broken.
+    plugins = sorted(
+        entry.module.partition(".")[0] for entry in entry_points(group="mkframe.recipes")
+    )
+    specs = filter(None, map(importlib.util.find_spec, [*plugins, "mkframe_recipes"]))
+    folders = [Path(place) for spec in specs for place in spec.submodule_search_locations or ()]
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
 
 
 def read_recipe(source: str | os.PathLike[str]) -> dict[str, Any]:

@@ -105,15 +105,13 @@ class AnchorBoxes(Proposer):
         return dict.fromkeys(classes, found.suppressed(SAME_BOX, keep))
 
     def _cells(self, view: View) -> tuple[Floats, float]:
-        """The channels' maps side by side, as roots unless they are signed; and their stride."""
+        """The channels' maps side by side, on the finest one's grid; and its stride."""
         maps = [view.map(name) for name in self.channels or ()]
         dense = [x for x in maps if isinstance(x, DenseMap)]
-        if len(dense) < len(maps) or len({(x.stride, x.values.shape[:2]) for x in dense}) > 1:
-            raise ValueError("its channels must be dense maps with one stride")
-        values = np.concatenate([x.values for x in dense], axis=2)
-        return np.sqrt(values, dtype="f") if values.dtype.kind == "u" else floats(values), dense[
-            0
-        ].stride
+        if len(dense) < len(maps):
+            raise ValueError("its channels must be dense maps")
+        finest = min(dense, key=lambda x: x.stride)
+        return np.concatenate([_resampled(x, finest) for x in dense], axis=2), finest.stride
 
     def _some_cells(self, view: View) -> Floats:
         """As many from the objects as from anywhere."""
@@ -168,3 +166,14 @@ class AnchorBoxes(Proposer):
 
     def _train(self, training: TrainingSet, samples: Sequence[Samples], epochs: float) -> Network:
         return train_network(training.map, Samples.join(samples), 1, self.width, epochs)
+
+
+def _resampled(dense: DenseMap, like: DenseMap) -> Floats:
+    """Its values at the centres of another map's cells. Counts give their roots."""
+    values = dense.values
+    values = np.sqrt(values, dtype="f") if values.dtype.kind == "u" else floats(values)
+    for axis, size in enumerate(like.values.shape[:2]):
+        if (dense.stride, values.shape[axis]) != (like.stride, size):
+            centres = (np.arange(size) + 0.5) * like.stride / dense.stride
+            values = values.take(centres.astype(np.intp), axis, mode="clip")
+    return values

@@ -2,7 +2,7 @@
 
 The weights are applied to each point first, which gives a score map ψ(p) for each pyramid cell. A
 cell's score is then four corners of that map's integral image. Neighbouring cells and coarser
-levels share corners, so their maps are combined: 1 × 1, 2 × 2 and 4 × 4 cells take 25 reads, and
+levels share corners, so their maps are combined: 1 × 1, 2 × 2 and 4 × 4 cells take 25 corners, and
 the mass that normalises them four more.
 """
 

@@ -32,6 +32,8 @@ from mkframe_builtins.rescorers.region_features import described, in_parts
 SPREAD = 0.25
 RAMP = (0.35, 0.36)
 """A box that overlaps its object less is too far away to learn from."""
+FROM_AN_IMAGE = 16
+"""The fewest samples that are worth an image's maps."""
 _MOST_VALUES = 3e8
 """Of all samples together. A single fit takes a fifth at most."""
 
@@ -42,8 +44,8 @@ class BoxRegression(Rescorer):
     name = "box-regression"
     memorises = False
 
-    channels: tuple[str, ...] = Field(default=("hog", "color-names", "patch-filters"), min_length=1)
-    pyramid: Pyramid = (6,)
+    channels: tuple[str, ...] = Field(default=("hog", "color-names"), min_length=1)
+    pyramid: Pyramid = (7,)
     """The levels on which a box and its ring are pooled."""
     margin: float = Field(default=0.2, ge=0, le=2)
     """The width of the ring, as a share of the box's size."""
@@ -56,9 +58,11 @@ class BoxRegression(Rescorer):
         classes = list(training.classes)
         (length,) = training.map_images(self._length, images=[0])
         wanted = min(self.samples, _MOST_VALUES / length, 200 * sum(map(len, training.objects)))
-        images = min(len(training.sizes), int(wanted / 16) + 1)
-        draw = functools.partial(self._samples, classes, int(wanted / 2 / images) + 1)
-        samples = Samples.join(list(training.map_images(draw, flipped=True, images=range(images))))
+        images = min(len(training.sizes), int(wanted / FROM_AN_IMAGE) + 1)
+        flipped = 2 * images * FROM_AN_IMAGE <= wanted
+        draw = functools.partial(self._samples, classes, int(wanted / images / (1 + flipped)) + 1)
+        parts = training.map_images(draw, flipped=flipped, images=range(images))
+        samples = Samples.join(list(parts))
         rows, most = random_for().permutation(len(samples)), int(_MOST_VALUES / 5 / length) + 1
         common = {"samples": samples, "start": np.zeros((length + 1, 4), np.float32)}
         (common["start"],) = training.map(self._improved, [rows[:most]], common)
