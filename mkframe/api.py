@@ -6,6 +6,7 @@ from mkframe.data.annotations import WHOLE, Object, Record, Split, boxes_of
 from mkframe.data.boxes import Detections, ScoredBoxes, areas, contains, overlaps, ranking
 from mkframe.data.census import Census
 from mkframe.data.csv_text import CsvHeader, with_point
+from mkframe.data.files import LARGE_FILE, read_bytes, read_text
 from mkframe.data.images import IMAGE_SUFFIXES, image_size
 from mkframe.data.offsets import moved, offsets_to, widened
 from mkframe.data.yaml_text import parse_yaml
@@ -47,6 +48,7 @@ from mkframe.work.store import Store, random_for
 
 __all__ = [
     "IMAGE_SUFFIXES",
+    "LARGE_FILE",
     "TILE",
     "WHOLE",
     "Array",
@@ -121,6 +123,8 @@ __all__ = [
     "progress",
     "random_for",
     "ranking",
+    "read_bytes",
+    "read_text",
     "replacing",
     "some",
     "suggest",

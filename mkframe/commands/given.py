@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mkframe.arrays import Ints
 from mkframe.data.annotations import WHOLE, Split
+from mkframe.data.files import LARGE_FILE, read_text
 from mkframe.data.repairs import Renaming, class_key, repaired
 from mkframe.errors import MkframeError
 from mkframe.evaluation.matching import Found
@@ -13,7 +14,7 @@ from mkframe.plugin.datasets import DataSet
 from mkframe.recipe.sources import Source
 from mkframe.recipe.splits import raw_split, read_split
 from mkframe.results import csv_files, json_files, voc_files
-from mkframe.results.listing import Listing, read_text
+from mkframe.results.listing import Listing
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def class_ids(source: Source, rename: Renaming | None = None) -> dict[str, int |
 def _listing(path: Path, split: str) -> Listing:
     if path.is_dir():
         return voc_files.read(path, split)
-    text = read_text(path)
+    text = read_text(path, LARGE_FILE)
     start = text[:1000].lstrip()[:1]
     if start == "[":
         return json_files.read_coco(path, text)

@@ -1,5 +1,6 @@
 """From a path that the user gives to a data set, and to the splits to train and to test on."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,19 +50,16 @@ class Source:
 
         If it is to be `scored`, a split without annotations is passed over.
         """
-        splits = {x: raw_split(self.at(x)) for x in _TEST_SPLITS if x in self.splits}
-        test = next(
-            (name for name, split in splits.items() if split.is_annotated or not scored), None
-        )
+        read = functools.cache(lambda name: raw_split(self.at(name)))
+        tests = (name for name in _TEST_SPLITS if name in self.splits)
+        test = next((name for name in tests if not scored or read(name).is_annotated), None)
         train = [x for x in ("train", "val", "valid") if x in self.splits and x != test]
         if "trainval" in self.splits and test in (None, "test"):
             train = ["trainval"]
         if test and train:
             # Tools that insist on a test split are often given the training images for it.
-            learned = {record.path for record in raw_split(self.at("+".join(train))).records}
-            if any(
-                record.path not in learned or not record.path for record in splits[test].records
-            ):
+            learned = {record.path for record in read("+".join(train)).records}
+            if any(record.path not in learned or not record.path for record in read(test).records):
                 return Data(train=self.at("+".join(train)), test=self.at(test))
         whole = "+".join(train) or (self.splits[0] if len(self.splits) == 1 else WHOLE)
         return Data(train=self.at(whole, "train"), test=self.at(whole, "test"))

@@ -104,13 +104,6 @@ def short(score: float) -> float:
     return float(str(np.float32(score))) if float(np.float32(score)) == score else score
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise MkframeError(f"{path} is not text in UTF-8. Save it as that.") from error
-
-
 def parsed(
     items: Sequence[Any],
     as_row: Callable[[Any], Sequence[Any]],

@@ -9,9 +9,10 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from mkframe.arrays import Floats
+from mkframe.data.files import LARGE_FILE, read_text
 from mkframe.errors import MkframeError
 from mkframe.evaluation.matching import Found
-from mkframe.results.listing import FROM_ONE, Listing, Results, parsed, read_text, short
+from mkframe.results.listing import FROM_ONE, Listing, Results, parsed, short
 from mkframe.work.folders import write_text
 
 
@@ -60,7 +61,7 @@ def read(path: Path, split: str) -> Listing:
     lines = [
         (file, label, number, line.strip().rsplit(None, 5))  # an image's name may hold spaces
         for file, label in labels.items()
-        for number, line in enumerate(read_text(file).split("\n"), 1)
+        for number, line in enumerate(read_text(file, LARGE_FILE).split("\n"), 1)
         if line and not line.isspace()
     ]
 

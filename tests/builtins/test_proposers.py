@@ -8,6 +8,7 @@ from mkframe_builtins.proposers.box_lattice import STEPS, interval_table
 from mkframe_builtins.proposers.jumping_window import merge_boxes
 from mkframe_builtins.proposers.score_maps import linear_scores
 from mkframe_builtins.proposers.window_shapes import cluster_shapes
+from tests.formats import voc_xml, write, write_data
 
 
 def test_quick_shift_equals_its_definition(every_build, rng):
@@ -97,3 +98,13 @@ def test_a_hundred_candidates_cover_the_objects(tiny, tmp_path, proposer):
     settings = [f"proposer={proposer}", "proposer.keep=100", "stages=[]"]
     run = mkframe.run(tiny, settings=settings, out=tmp_path, workers=1)
     assert min(run.outcome.diagnosis.proposal_recall()["0.5"].values()) >= 0.8
+
+
+@pytest.mark.parametrize("proposer", ["jumping-window", "sliding-window", "subwindow-search"])
+def test_it_can_be_cross_fitted_when_one_image_holds_a_whole_class(tiny, tmp_path, proposer):
+    data = write_data("voc", tmp_path / "data", train=6, test=2)
+    rare = [("rare", (10, 10, 60, 60)), ("rare", (90, 80, 150, 140))]
+    write(data / "Annotations/train0.xml", voc_xml(rare))
+    settings = [f"proposer={proposer}", "classes=rare", "stages=[]", "rescorers=[nms, calibration]"]
+    run = mkframe.train(data, tmp_path / "model", recipe=tiny, settings=settings, workers=1)
+    assert list(run.model.thresholds) == ["rare"]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mkframe.api import MkframeError, Object
+from mkframe.api import LARGE_FILE, MkframeError, Object, read_bytes
 from mkframe_builtins.datasets.numbers import flag, number, stated_size
-from mkframe_builtins.datasets.tables import MAX_BYTES, Listed, Table, TableDataSet
-from mkframe_builtins.datasets.tree import Tree, read_bytes, stem
+from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
+from mkframe_builtins.datasets.tree import Tree, stem
 
 
 class Coco(TableDataSet):
@@ -26,7 +26,7 @@ class Coco(TableDataSet):
     def table(self, path: Path) -> Table:
         place = "the file"
         try:
-            content = json.loads(read_bytes(path, MAX_BYTES))
+            content = json.loads(read_bytes(path, LARGE_FILE))
             if not isinstance(content, dict):
                 raise ValueError("it is a list, as results are, and not an object")
             names, images = {}, {}
@@ -57,7 +57,7 @@ class Coco(TableDataSet):
 
 
 def _is_coco(path: Path) -> bool:
-    if path.stat().st_size > MAX_BYTES:
+    if path.stat().st_size > LARGE_FILE:
         return True  # so that it is refused by name, without a search
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
 

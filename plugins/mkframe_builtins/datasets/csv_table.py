@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mkframe.api import CsvHeader, MkframeError, Object, with_point
+from mkframe.api import LARGE_FILE, CsvHeader, MkframeError, Object, read_text, with_point
 from mkframe_builtins.datasets.numbers import flag, from_one, number, stated_size
-from mkframe_builtins.datasets.tables import MAX_BYTES, Listed, Table, TableDataSet
-from mkframe_builtins.datasets.tree import Tree, read_text, split_of
+from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
+from mkframe_builtins.datasets.tree import Tree, split_of
 
 _IMAGE = ("filename", "imagename", "image", "imagepath", "file", "path", "imageid", "frame")
 _LABEL = ("class", "label", "classname", "labelname", "category", "name")
@@ -44,7 +44,7 @@ class Csv(TableDataSet):
         return [image.split for image in self.table(tree.root / file).images if image.split]
 
     def table(self, path: Path) -> Table:
-        text = read_text(path, MAX_BYTES)
+        text = read_text(path, LARGE_FILE)
         header = _header(text)
         columns = _columns(header.names if header else [], path)
         assert header is not None

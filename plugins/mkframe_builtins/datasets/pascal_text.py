@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from mkframe.api import MkframeError, Object
+from mkframe.api import MkframeError, Object, read_bytes
 from mkframe_builtins.datasets.numbers import from_one, number, stated_size
-from mkframe_builtins.datasets.tree import read_bytes
 
 _BOX = re.compile(r'Bounding box for object[^"]*"(.*)"[^:"]*:\s*\(([^()]*)\)\s*-\s*\(([^()]*)\)')
 _SIZE = re.compile(r"^\s*Image size[^:\n]*:\s*(\d+)\s*x\s*(\d+)", re.MULTILINE)

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mkframe.api import IMAGE_SUFFIXES, WHOLE, MkframeError, some, suggest
+from mkframe.api import IMAGE_SUFFIXES, WHOLE, MkframeError, read_text, some, suggest
 from mkframe_builtins.datasets.tree import (
     Tree,
     folder_of,
     image_ids,
-    read_text,
     shared_ending,
     split_of,
     stem,

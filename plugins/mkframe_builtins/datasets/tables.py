@@ -10,8 +10,6 @@ from typing import ClassVar
 from mkframe.api import WHOLE, DataSet, MkframeError, Object, Record, Split, suggest
 from mkframe_builtins.datasets.tree import Tree, image_ids, split_of, with_rest_in_train
 
-MAX_BYTES = 1_000_000_000
-
 
 @dataclass
 class Listed:

@@ -13,8 +13,6 @@ from mkframe.api import IMAGE_SUFFIXES, WHOLE, MkframeError, image_size
 
 MAX_DEPTH = 8
 MAX_FILES = 2_000_000
-MAX_BYTES = 10_000_000
-"""For a file that annotates one image, or that lists names."""
 
 _FILES_SNIFFED = 10
 _SPLITS = {"train": "train", "training": "train", "trainval": "trainval"}
@@ -170,17 +168,3 @@ def image_ids(files: Sequence[str]) -> list[str]:
     ids = [stem(x) if stems[stem(x)] == 1 else folder_of(x) + stem(x) for x in files]
     counts = Counter(ids)
     return [x if counts[x] == 1 else file for x, file in zip(ids, files, strict=True)]
-
-
-def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
-    with path.open("rb", buffering=0) as file:
-        if os.fstat(file.fileno()).st_size > most:
-            raise MkframeError(f"{path} is larger than {most:,} bytes, the limit for its format.")
-        return file.read()
-
-
-def read_text(path: Path, most: int = MAX_BYTES) -> str:
-    try:
-        return read_bytes(path, most).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise MkframeError(f"{path} is not text in UTF-8. Save it as that.") from error

@@ -3,9 +3,8 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from mkframe.api import MkframeError, Object
+from mkframe.api import MkframeError, Object, read_bytes
 from mkframe_builtins.datasets.numbers import flag, from_one, number, stated_size
-from mkframe_builtins.datasets.tree import read_bytes
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

@@ -6,10 +6,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mkframe.api import WHOLE, DataSet, MkframeError, Object, Record, Split, parse_yaml, some
+from mkframe.api import (
+    WHOLE,
+    DataSet,
+    MkframeError,
+    Object,
+    Record,
+    Split,
+    parse_yaml,
+    read_bytes,
+    read_text,
+    some,
+)
 from mkframe_builtins.datasets.numbers import number
 from mkframe_builtins.datasets.per_image import Layout, listings
-from mkframe_builtins.datasets.tree import Tree, folder_of, read_bytes, read_text, stem
+from mkframe_builtins.datasets.tree import Tree, folder_of, stem
 
 _ROW = re.compile(r"^\s*\d+(\.0*)?([ \t]+[-+]?[\d.,][\d.,eE+-]*){4}")
 _NAMES_KEY = re.compile(r"""(^|[\r\n])\W{0,2}names["']?\s*:""")

@@ -64,9 +64,12 @@ class SlidingWindow(Proposer):
 
     def fit(self, training: TrainingSet) -> State:
         classes = training.classes
+        objects = list(itertools.chain(*training.objects))
         state: State = {}
         for label in classes:
-            boxes = np.concatenate([boxes_of(objects, label) for objects in training.objects])
+            boxes = boxes_of(objects, label)
+            if not len(boxes):  # in cross-fitting, one fold may hold the whole class
+                boxes = floats([(0, 0, *training.sizes[0])])
             state[label] = {
                 "shapes": cluster_shapes(self.constrained(boxes[:, 2:] - boxes[:, :2]), self.shapes)
             }
@@ -130,6 +133,8 @@ class SlidingWindow(Proposer):
 
     def _solve(self, regions: tuple[int, list[Packed]]) -> State:
         positives, blocks = regions
+        if not 0 < positives < len(blocks[0]):
+            return {}
         histograms = [block.values() for block in blocks]
         # Blocks of many bins have short histograms. Each gets the same say.
         shares = [len(h) / len(blocks) / max(float(np.square(h).sum()), 1e-30) for h in histograms]
