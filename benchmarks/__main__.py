@@ -7,7 +7,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # before NumPy loads
 
-from benchmarks import approximations, commands, joint, loops, own_data, survival, training
+from benchmarks import approximations, beyond, commands, joint, loops, own_data, survival, training
 from benchmarks.bench import Bench
 from mkframe.cli.printing import print_table
 from mkframe.report.tables import Table
@@ -32,17 +32,21 @@ LONG_ROWS = {
     "shortcuts": approximations.shortcuts,
     "features": approximations.features,
 }
-OTHER_ROWS = own_data.ROWS | {
-    "table1": joint.table_1,
-    "area": joint.area_ap,
-    "subwindow": joint.subwindow_search,
-    "added": joint.added_time,
-    "yolov2": joint.yolov2,
-    "kills": survival.kills,
-    "cluster": survival.cluster,
-    "limits": survival.limits,
-    "installs": survival.installs,
-}
+OTHER_ROWS = (
+    own_data.ROWS
+    | beyond.ROWS
+    | {
+        "table1": joint.table_1,
+        "area": joint.area_ap,
+        "subwindow": joint.subwindow_search,
+        "added": joint.added_time,
+        "yolov2": joint.yolov2,
+        "kills": survival.kills,
+        "cluster": survival.cluster,
+        "limits": survival.limits,
+        "installs": survival.installs,
+    }
+)
 """They need no run of voc2008."""
 EVERY_ROW = ROWS | LONG_ROWS | OTHER_ROWS
 

@@ -24,12 +24,19 @@ from mkframe_builtins.datasets.voc_download import data_folder
 LEAST_AP = {"raccoon": 0.72, "bccd": 0.75, "chess": 0.75, "aquarium": 0.25}
 
 
-def _train(bench, data, name):
+def trained(bench, data, name, recipe="default"):
     """From an empty cache. The model stays beside the benchmarks' run."""
     out = bench.run.with_name(name)
     with tempfile.TemporaryDirectory() as cache:
-        spent = usage([*MKFRAME, "train", data, "--out", out], with_cache(cache), True)
+        line = [*MKFRAME, "train", data, "--recipe", recipe, "--out", out]
+        spent = usage(line, with_cache(cache), True)
     return out, json.loads((out / "metrics.json").read_text()), spent
+
+
+def splits_of(name):
+    """The records that `train` learns from, and those that it is scored on."""
+    data = recognise(data_folder() / name, Registry()).for_training()
+    return [read_split(part, need_images=True).records for part in (data.train, data.test)]
 
 
 def _at_least(work, ap, least):
@@ -38,7 +45,7 @@ def _at_least(work, ap, least):
 
 def _one_set(name, bench):
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    model, metrics, spent = _train(bench, data_folder() / name, name)
+    model, metrics, spent = trained(bench, data_folder() / name, name)
     core_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     yield _at_least(f"{name}: area AP", metrics["map"], LEAST_AP[name])
     yield at_most(f"{name}: training", spent.wall, 120 if name == "raccoon" else 1200)
@@ -58,8 +65,7 @@ ROWS = {name: functools.partial(_one_set, name) for name in LEAST_AP}
 
 def _dlib(ours):
     """It refuses boxes of other shapes than its window's, so each takes the median shape."""
-    data = recognise(data_folder() / "raccoon", Registry()).for_training()
-    train, test = (read_split(part, need_images=True).records for part in (data.train, data.test))
+    train, test = splits_of("raccoon")
     boxes = [np.array([item.box for item in record.objects]) for record in train]
     sizes = np.concatenate(boxes)[:, 2:] - np.concatenate(boxes)[:, :2]
     stretch = np.median(sizes[:, 0] / sizes[:, 1]) ** (np.array([1, -1]) / 2)
@@ -110,4 +116,4 @@ def _fewer_boxes(bench):
             path = data / f"Annotations/{name}.xml"
             pattern = re.compile(r"<object>.*?</object>", re.DOTALL)
             path.write_text(pattern.sub(lambda x: x[0] * (rng.random() >= 0.2), path.read_text()))
-        return _train(bench, data, "bccd-fewer")[1]["map"]
+        return trained(bench, data, "bccd-fewer")[1]["map"]

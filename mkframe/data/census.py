@@ -19,6 +19,7 @@ IMAGE_SIZES = (256, 896)
 @dataclass(frozen=True)
 class Census:
     images: int
+    """A recipe that flips counts their mirror images too."""
     sides: Floats
     """(objects,) the root of each box's area, as a share of its image's long side."""
     weights: Floats

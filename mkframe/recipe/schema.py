@@ -1,5 +1,6 @@
 """What a recipe holds, checked in full before any work starts."""
 
+import dataclasses
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -121,6 +122,7 @@ class Recipe(Options):
         """The recipe with the options that follow from the training boxes, if it asks for them."""
         if not self.suit_data:
             return self
+        census = dataclasses.replace(census, images=census.images * (1 + self.training.flip))
 
         def suit(component: C) -> C:
             return component.filled(component.suited(census))

@@ -25,7 +25,10 @@ def test_boxes_in_a_new_image_move_onto_their_objects_and_keep_their_scores(rng)
 
 
 def test_before_a_stage_it_tightens_the_candidates(tiny, tmp_path):
-    settings = ["proposer.keep=8", "stages=[{use: box-regression, samples: 3000}, svm]"]
+    settings = [
+        "proposer={use: sliding-window, step: 0.4, shapes: 2, keep: 40, rounds: 0}",
+        "stages=[{use: box-regression, samples: 3000}, svm]",
+    ]
     run = mkframe.run(tiny, settings=settings, out=tmp_path, workers=1)
     best = np.concatenate(list(run.outcome.diagnosis.by_step.values())).mean(axis=0)
     assert best[1] > best[0] + 0.03

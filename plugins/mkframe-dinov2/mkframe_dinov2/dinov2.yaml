@@ -1,7 +1,13 @@
-# For your own images. DINOv2 says what an object is, and the small cells where it ends.
+# `mkframe train DATA --recipe dinov2` for your own images, and `mkframe run dinov2` for VOC2007.
 extends: default
-channels: [dinov2, hog]
-proposer: {channels: [dinov2, hog], dimensions: 31, width: 128}
+data:
+  train: {use: voc, year: 2007, split: trainval}
+  test: {use: voc, year: 2007, split: test}
+
+channels: [dinov2, hog]  # what an object is, and where a small one ends
+proposer: {channels: [dinov2, hog], spacing: 14, dimensions: 31, width: 128}
 stages:
-  - {use: region-network, width: 512}
-training: {flip: false}
+  - {use: region-network, width: 384}
+
+training: {flip: false}  # so that the network sees each image once
+metric: null

@@ -59,6 +59,8 @@ class AnchorBoxes(Proposer):
     """The number of candidates in an image."""
     anchors: int = Field(default=40_000, ge=100, le=1_000_000)
     """The most fixed boxes in an image."""
+    spacing: float = Field(default=1.0, ge=1)
+    """The least distance between boxes of one shape, in pixels. Coarse maps need no closer ones."""
     dimensions: PositiveInt = 15
     """The principal components that it keeps of its channels together."""
     width: PositiveInt = 64
@@ -142,7 +144,7 @@ class AnchorBoxes(Proposer):
     def _scan(
         self, view: View, describe: Callable[[Floats], Floats], state: State
     ) -> tuple[ScoredBoxes, Floats]:
-        boxes = anchors(state["shapes"], view.size, self.anchors)
+        boxes = anchors(state["shapes"], view.size, self.anchors, self.spacing)
         parts = np.array_split(boxes, -(-len(boxes) // _BOXES_AT_ONCE))
         scores, offsets = zip(*(state["network"](describe(part)) for part in parts), strict=True)
         return ScoredBoxes(boxes, np.concatenate(scores)[:, 0]), np.concatenate(offsets)
@@ -156,7 +158,7 @@ class AnchorBoxes(Proposer):
             favourites = self._scan(view, describe, state)[0].best(3 * count).boxes
             boxes = rng.permutation(favourites)[:count]
         else:
-            every = anchors(state["shapes"], view.size, self.anchors // 4)
+            every = anchors(state["shapes"], view.size, self.anchors // 4, self.spacing)
             near = jittered(objects, count // 2, SPREAD, view.size, rng)
             anywhere = every[rng.integers(len(every), size=count - len(near))]
             boxes = np.vstack(

@@ -23,11 +23,10 @@ def anchor_shapes(sizes: Floats) -> Floats:
     return floats(shapes[counts >= needed])
 
 
-def anchors(shapes: Floats, size: tuple[int, int], most: int) -> Floats:
+def anchors(shapes: Floats, size: tuple[int, int], most: int, least_step: float) -> Floats:
     """(n, 4) boxes, `STEP` of their size apart. To stay under `most`, small ones spread out."""
     shapes = np.unique(np.minimum(shapes, size), axis=0)
     room = size - shapes
-    least_step = 1.0
     while True:
         counts = np.ceil(room / np.maximum(STEP * shapes, least_step)).astype(np.intp) + 1
         if counts.prod(axis=1).sum() <= most or least_step > max(size):

@@ -54,7 +54,7 @@ class RegionNetwork(Rescorer):
     def suited(self, census: Census) -> dict[str, Any]:
         samples = np.clip(30 * len(census.sides), 20_000, 130_000)
         return {
-            "per_image": int(np.clip(samples / 2 / census.images, 12, 1000)),
+            "per_image": int(np.clip(samples / census.images, 12, 1000)),
             "keep": max(100, 15 * census.objects_of_class),
         }
 
