@@ -19,12 +19,10 @@ from mkframe.training.train import train_cascade
 from mkframe.work.accounting import new_account
 from mkframe_builtins.datasets.voc_download import data_folder
 
-SHARED = ["channels=[hog, color-names]", "proposer={use: anchor-boxes, keep: 1000}", "stages=[]"]
 
-
-def shared_proposer(bench, settings=()):
+def shared_proposer(bench):
     """Over all objects of VOC2007 test, the difficult ones too, as Selective Search is scored."""
-    recipe = load_recipe("voc2007", [*SHARED, "training.flip=false", *settings], Registry())
+    recipe = load_recipe("shared-proposer", (), Registry())
     train, test = (read_split(x, need_images=True) for x in (recipe.data.train, recipe.data.test))
     with workplace(None, [recipe]) as (store, workers):
         shop = train_cascade(recipe, train, store, workers)

@@ -19,6 +19,7 @@ from mkframe.api import (
     Floats,
     Integral,
     Network,
+    Overlap,
     Proposer,
     Pyramid,
     Samples,
@@ -41,7 +42,6 @@ from mkframe_builtins.proposers.anchors import anchor_shapes, anchors
 MARGIN = 0.2
 RAMP = (0.25, 0.55)
 SPREAD = 0.3
-SAME_BOX = 0.7
 _SAMPLED_IMAGES = 48
 _MINED_IMAGES = 120
 _BOXES_AT_ONCE = 512
@@ -57,6 +57,8 @@ class AnchorBoxes(Proposer):
     """The one level on which a box and its ring are pooled."""
     keep: int = Field(default=1000, ge=1, le=20_000)
     """The number of candidates in an image."""
+    overlap: Overlap = 0.7
+    """A candidate that overlaps a better one by more than this is dropped."""
     anchors: int = Field(default=40_000, ge=100, le=1_000_000)
     """The most fixed boxes in an image."""
     spacing: float = Field(default=1.0, ge=1)
@@ -104,7 +106,7 @@ class AnchorBoxes(Proposer):
         found = ScoredBoxes(
             moved(scored.boxes[best], offsets[best], view.size), scored.scores[best]
         )
-        return dict.fromkeys(classes, found.suppressed(SAME_BOX, keep))
+        return dict.fromkeys(classes, found.suppressed(self.overlap, keep))
 
     def _cells(self, view: View) -> tuple[Floats, float]:
         """The channels' maps side by side, on the finest one's grid; and its stride."""
