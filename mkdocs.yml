@@ -14,6 +14,8 @@ nav:
   - plugins.md
   - paper.md
   - joint.md
+  - beyond.md
+  - dinov2.md
   - results.md
   - speed.md
   - cluster.md

@@ -51,6 +51,8 @@ def print_run(run: Run) -> None:
 def print_ablation(ablation: Ablation) -> None:
     means = [row for row in ablation.rows if row.label is None]
     print_table(tables.comparison_table("Mean AP in percent, against the first variant", means))
+    for table in tables.proposal_tables({x: run.outcome for x, run in ablation.runs.items()}):
+        print_table(table)
     print(f"report.html, ablation.csv and each variant's run are in {ablation.folder}")
 
 

@@ -59,7 +59,8 @@ def ablation_page(
         for label in dict.fromkeys(row.label for row in rows if row.label is not None)
     ]
     drawn = list(workers.stream("Drawing the report", sections))
-    return _page(title, variants[0].outcome, shown[:1], drawn, shown[1:])
+    first = [shown[0], *tables.proposal_tables({x.name: x.outcome for x in variants})]
+    return _page(title, variants[0].outcome, first, drawn, shown[1:])
 
 
 def _panels(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -133,3 +134,16 @@ def comparison_table(title: str, rows: Sequence[Row]) -> Table:
     if not any(row[1] for row in cells):
         return Table(title, [header[0], *header[2:]], [[row[0], *row[2:]] for row in cells])
     return Table(title, header, cells, texts=2)
+
+
+def proposal_tables(outcomes: Mapping[str, Outcome]) -> list[Table]:
+    """The variants' recall side by side, unless all have the same candidates."""
+    recalls = {x: o.diagnosis.proposal_recall() for x, o in outcomes.items() if o.diagnosis}
+    rows = [
+        [name, *(percent(fmean(own.values()) if own else None) for own in recall.values())]
+        for name, recall in recalls.items()
+    ]
+    if len({tuple(row[1:]) for row in rows}) < 2:
+        return []
+    header = ["variant", *(f"at {overlap}" for overlap in next(iter(recalls.values())))]
+    return [Table("Mean recall of the candidates in percent, by least overlap", header, rows)]

@@ -31,3 +31,12 @@ def test_every_variant_is_checked_before_any_work(tiny, tmp_path):
 def test_a_recipe_can_list_its_variants(tiny_run, tiny, tmp_path):
     recipe = {"extends": str(tiny), "variants": {"whole": [], "short": "stages=1"}}
     assert list(mkframe.ablate(recipe, out=tmp_path, workers=1).runs) == ["whole", "short"]
+
+
+def test_variants_of_the_proposer_are_compared_by_recall(tiny_run, tiny, command, tmp_path):
+    vary = ["--set", "stages=[]", "--vary", "proposer.keep=400,1"]
+    printed = command("ablate", tiny, *vary, "--out", tmp_path, "--workers", 1).stdout
+    many, one = (line.split()[1] for line in printed.partition("recall")[2].splitlines()[3:5])
+    recall = tiny_run.outcome.diagnosis.proposal_recall()["0.5"]
+    assert float(one) < float(many) == pytest.approx(50 * sum(recall.values()), abs=0.05)
+    assert "Mean recall of the candidates" in (tmp_path / "report.html").read_text("utf-8")
