@@ -7,7 +7,7 @@ def test_a_package_brings_recipes_without_being_imported(registry, tmp_path, mon
         "broken-1.dist-info/METADATA": "Name: broken\nVersion: 1\n",
         "broken-1.dist-info/entry_points.txt": "[mkframe.recipes]\nbroken = broken\ngone = gone\n",
         "broken/__init__.py": "raise ImportError",
-        "broken/mine.yaml": "extends: demo\nseed: 7\n",
+        "broken/mine.yaml": "extends: voc2008\nseed: 7\n",
         "broken/demo.yaml": "seed: 8\n",
     }
     for name, text in files.items():
