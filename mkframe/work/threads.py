@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -11,19 +12,35 @@ from threadpoolctl import ThreadpoolController
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 """A library reads these when it loads, which may be in the middle of a task."""
 
+_LOCK = threading.Lock()
+_USERS: list[None] = []
+_AFTERWARDS = ExitStack()
+
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Limit the libraries that are loaded and those yet to load, and free them all afterwards."""
-    loaded = ThreadpoolController()
-    with ExitStack() as afterwards:
-        afterwards.callback(_free_newcomers, loaded, len(sys.modules))
-        afterwards.callback(_restore, {name: os.environ.get(name) for name in ONE_THREAD})
-        afterwards.callback(cv2.setNumThreads, cv2.getNumThreads())
-        afterwards.enter_context(loaded.limit(limits=1))
-        os.environ.update(ONE_THREAD)
-        cv2.setNumThreads(1)
+    """Limit the libraries that are loaded and those yet to load, until its last user leaves."""
+    with _LOCK:
+        if not _USERS:
+            _limit()
+        _USERS.append(None)
+    try:
         yield
+    finally:
+        with _LOCK:
+            _USERS.pop()
+            if not _USERS:
+                _AFTERWARDS.close()
+
+
+def _limit() -> None:
+    loaded = ThreadpoolController()
+    _AFTERWARDS.callback(_free_newcomers, loaded, len(sys.modules))
+    _AFTERWARDS.callback(_restore, {name: os.environ.get(name) for name in ONE_THREAD})
+    _AFTERWARDS.callback(cv2.setNumThreads, cv2.getNumThreads())
+    _AFTERWARDS.enter_context(loaded.limit(limits=1))
+    os.environ.update(ONE_THREAD)
+    cv2.setNumThreads(1)
 
 
 def _restore(environment: dict[str, str | None]) -> None:

@@ -18,7 +18,7 @@ def test_presence_is_ridge_regression_and_leaves_each_image_out(rng, histograms)
     expected = cross_val_predict(oracle, gram, present * 1.0, cv=LeaveOneOut())
     np.testing.assert_allclose(left_out, expected, atol=2e-3)
     fitted = oracle.fit(gram, present * 1.0).predict(gram)
-    np.testing.assert_allclose(presence(RbfChi2(), images.values(), state), fitted, atol=2e-3)
+    np.testing.assert_allclose(presence(RbfChi2(), images, state), fitted, atol=2e-3)
 
 
 def candidates(rng, count, weight):

@@ -3,7 +3,9 @@ import os
 import subprocess
 import sys
 
-from mkframe.work.threads import ONE_THREAD
+import cv2
+
+from mkframe.work.threads import ONE_THREAD, one_thread
 
 PROGRAM = """
 import json, os, threadpoolctl
@@ -29,3 +31,14 @@ def test_a_library_that_loads_inside_a_task_has_one_thread_and_is_freed_afterwar
     assert set(after) >= {max(before)}
     assert min(after) >= min(before)
     assert variable is None
+
+
+def test_users_that_overlap_leave_the_limits_as_they_were():
+    before = cv2.getNumThreads(), dict(os.environ)
+    first, second = one_thread(), one_thread()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert (cv2.getNumThreads(), os.environ["OMP_NUM_THREADS"]) == (1, "1")
+    second.__exit__(None, None, None)
+    assert (cv2.getNumThreads(), dict(os.environ)) == before

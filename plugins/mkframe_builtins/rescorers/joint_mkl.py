@@ -34,13 +34,11 @@ from mkframe_builtins.rescorers.clues import Clues, clues, odds_table
 from mkframe_builtins.rescorers.held_out import HeldOut, noted
 from mkframe_builtins.rescorers.joint_machine import Candidates, bootstrap, held_out_scores
 from mkframe_builtins.rescorers.logistic import sigmoid
-from mkframe_builtins.rescorers.presence import fit_presence, presence
+from mkframe_builtins.rescorers.presence import learn_presence, presence
 
 SMALLEST_ARROW = 0.04
 FEWEST_SAMPLES = 3
 """A class with fewer hits, or fewer false candidates, keeps the detector's order."""
-MOST_SCENES = 5000
-"""The most images from which it learns which classes are present."""
 _IMAGES_FOR_SCALE = 1000
 
 
@@ -83,7 +81,10 @@ class JointMkl(Rescorer):
         scales = floats([self._scale(context[:_IMAGES_FOR_SCALE]) for context in contexts])
         state: State = {"classes": classes, "scales": scales}
         state["odds"] = {label: odds_table(own) for label, own in matches.items()}
-        state["presence"], chances = self._fit_presence(training, images)
+        chances: Sequence[Floats | None] = [None] * len(images)
+        if self.score and self.scene:
+            scenes = [image["scene"] for image in images]
+            state["presence"], chances = learn_presence(self.kernel, training, self._scene, scenes)
         known = [
             self._clues(image["detections"], image["size"], own, state)
             for image, own in zip(images, chances, strict=True)
@@ -117,9 +118,8 @@ class JointMkl(Rescorer):
                 context += (
                     self.kernel.matrix(query[None], term["vectors"], scale) @ term["coefficients"]
                 )[0]
-        chances = (
-            state["presence"] and presence(self.kernel, self._scene(view), state["presence"])[0]
-        )
+        scene = self._scene(view)
+        chances = None if scene is None else presence(self.kernel, scene, state["presence"])[0]
         known = self._clues(detections, view.size, chances, state)
         found = {}
         for number, (label, machine) in enumerate(zip(classes, state["machines"], strict=True)):
@@ -160,29 +160,11 @@ class JointMkl(Rescorer):
         pooled = view.pool(boxes, blocks or self.blocks, self.kernel.norm)
         return np.hstack(pooled) / np.float32(len(pooled))
 
-    def _scene(self, view: View) -> Floats:
-        blocks = [Block(name, level) for name in self.channels or () for level in self.scene or ()]
-        return self._pool(view, floats([(0, 0, *view.size)]), blocks)
-
-    def _named_scene(self, view: View) -> tuple[str, Packed | None]:
-        return view.name, Packed.of(self._scene(view)) if self.score and self.scene else None
-
-    def _fit_presence(
-        self, training: TrainingSet, held_out: Sequence[State]
-    ) -> tuple[State | None, Sequence[Floats | None]]:
-        """The state, and chances for the held-out images that owe nothing to their own labels."""
+    def _scene(self, view: View) -> Packed | None:
         if not (self.score and self.scene):
-            return None, [None] * len(held_out)
-        objects = training.objects[:MOST_SCENES]
-        scenes = training.map_images(self._named_scene, images=range(len(objects)))
-        names, histograms = zip(*scenes, strict=True)
-        present = [np.isin(training.classes, [item.label for item in own]) for own in objects]
-        state, left_out = fit_presence(self.kernel, Packed.join(histograms), np.array(present))
-        chances = dict(zip(names, left_out, strict=True))
-        return state, [
-            chances[name] if name in chances else presence(self.kernel, scene.values(), state)[0]
-            for name, scene in (image["scene"] for image in held_out)
-        ]
+            return None
+        blocks = [Block(name, level) for name in self.channels or () for level in self.scene]
+        return Packed.of(self._pool(view, floats([(0, 0, *view.size)]), blocks))
 
     def _contexts(
         self, view: View, detections: Detections, regions: Mapping[str, Floats]
@@ -205,7 +187,7 @@ class JointMkl(Rescorer):
         detections = {label: found.best(self.per_image) for label, found in detections.items()}
         regions = {label: self._pool(view, found.boxes) for label, found in detections.items()}
         return noted(view, detections) | {
-            "scene": self._named_scene(view),
+            "scene": self._scene(view),
             "contexts": Packed.of(self._contexts(view, detections, regions)),
             "regions": {label: Packed.of(own) for label, own in regions.items()},
         }

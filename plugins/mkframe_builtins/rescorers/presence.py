@@ -4,11 +4,32 @@ It needs no detections, so it learns from all training images. It is a kernel ri
 because that gives each image's score as if it had been left out, at no further cost.
 """
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
-from mkframe.api import Floats, Kernel, Mask, Packed, State, floats
+from mkframe.api import Floats, Kernel, Mask, Packed, State, TrainingSet, View, floats
 
 RIDGE = 0.1
+MOST_IMAGES = 5000
+
+
+def learn_presence(
+    kernel: Kernel, training: TrainingSet, pool: Callable[[View], Any], asked: Sequence[Packed]
+) -> tuple[State, list[Floats]]:
+    """The state, and chances for some of the images that owe nothing to their own labels."""
+    objects = training.objects[:MOST_IMAGES]
+    images = Packed.join(list(training.map_images(pool, images=range(len(objects)))))
+    present = [np.isin(training.classes, [item.label for item in own]) for own in objects]
+    state, left_out = fit_presence(kernel, images, np.array(present))
+    rows = {hash(codes.tobytes()): row for row, codes in enumerate(images.codes)}
+
+    def chances(image: Packed) -> Floats:
+        row = rows.get(hash(image.codes.tobytes()))
+        return presence(kernel, image, state)[0] if row is None else left_out[row]
+
+    return state, list(map(chances, asked))
 
 
 def fit_presence(kernel: Kernel, images: Packed, present: Mask) -> tuple[State, Floats]:
@@ -32,7 +53,7 @@ def fit_presence(kernel: Kernel, images: Packed, present: Mask) -> tuple[State, 
     return state, present - coefficients / np.diagonal(inverse)[:, None]
 
 
-def presence(kernel: Kernel, images: Floats, state: State) -> Floats:
+def presence(kernel: Kernel, images: Packed, state: State) -> Floats:
     """(images, classes) chances. They may stray a little beyond 0 and 1."""
-    values = kernel.matrix(images, state["images"], state["scale"])
+    values = kernel.matrix(images.values(), state["images"], state["scale"])
     return values @ state["coefficients"] + state["bias"]
