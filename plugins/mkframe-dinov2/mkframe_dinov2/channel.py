@@ -95,6 +95,6 @@ class Dinov2(Channel):
         zoom = PATCH * self.patches / max(image.shape[:2])
         width, height = (max(1, round(side * zoom)) for side in image.shape[1::-1])
         how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-        scaled = cv2.resize(image, (width, height), interpolation=how)
+        scaled = np.asarray(cv2.resize(image, (width, height), interpolation=how), np.uint8)
         padded = np.pad(scaled, ((0, -height % PATCH), (0, -width % PATCH), (0, 0)), "edge")
         return patch_tokens(padded, weights().folder, half=self.half), PATCH / zoom
