@@ -9,5 +9,5 @@ proposer: {channels: [dinov2, hog], spacing: 14, dimensions: 31, width: 128}
 stages:
   - {use: region-network, width: 384}
 
-training: {flip: false}  # so that the network sees each image once
+training: {flip: false}  # mirror images would double the network's work
 metric: null
