@@ -40,6 +40,7 @@ def train(
         update={
             "data": recognise(data, registry, data_format).for_training(),
             "rename": stated.rename | dict(rename or {}),
+            "metric": stated.metric or "area",  # many a user's folder is laid out as VOC2007
             "published": {},  # they were measured on the recipe's own data
         }
     )
