@@ -172,7 +172,8 @@ class Classifier(Stage):
     """Keep training regions and support vectors in 8 bits a bin."""
     errors_per_object: PositiveInt | None = 35
     """After another classifier, skip the boxes under a floor on that one's score. The floor
-    passes this many wrong boxes in the training images for each object in them."""
+    passes this many wrong boxes in the training images for each object in them, or more if it
+    would otherwise cut over 2% of the positives."""
 
     def check(self, channels: Mapping[str, Channel]) -> None:
         self.kernel.check(channels)

@@ -6,17 +6,15 @@ The rounds run in step across the classes, so that an image is read once for all
 import dataclasses
 import functools
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from mkframe.data.annotations import boxes_of
 from mkframe.detection.cascade import TrainedClassifier
 from mkframe.plugin.steps import Classifier
 from mkframe.recipe.schema import Training
 from mkframe.training.batch import Batch, Picture
+from mkframe.training.floors import learn_floors
 from mkframe.training.memory import Budget
 from mkframe.training.mining import Chosen, Miner, Region, positives
 from mkframe.training.subsets import balanced_subsets
@@ -97,26 +95,17 @@ class Bootstrapping:
         return [self.shop.batches(subset) for subset in subsets]
 
     def _floors(self) -> dict[str, float]:
-        """They come from the errors alone: the earlier stage has seen these images' objects."""
         cascade, per_object = self.shop.cascade, self.classifier.errors_per_object
         if per_object is None or not isinstance(cascade.steps[-1], TrainedClassifier):
             return {}
         groups = [batch for subset in self._subsets for batch in subset]
         self.shop.detect(f"{self.name}: collecting candidates", groups)
-        scores, objects = defaultdict(list), Counter[str]()
-        for batch in groups:
-            for picture, detections in zip(batch.pictures, batch.detections(), strict=True):
-                present = picture.objects
-                objects.update(item.label for item in present)
-                for label, found in detections.items():
-                    errors = self.training.negatives.errors(found, boxes_of(present, label))
-                    scores[label].append(errors.scores)
-        ranked = {label: -np.sort(-np.concatenate(parts)) for label, parts in scores.items()}
-        return {
-            label: float(ranked[label][per_object * objects[label]])
-            for label in cascade.classes
-            if per_object * objects[label] < len(ranked[label])
-        }
+        images = (
+            (picture.objects, detections)
+            for batch in groups
+            for picture, detections in zip(batch.pictures, batch.detections(), strict=True)
+        )
+        return learn_floors(images, per_object, self.training)
 
     def _rounds(self, scratch: Store, floors: dict[str, float], final: dict[str, Entry]) -> None:
         last = len(self._subsets) * self.training.visits
