@@ -25,7 +25,8 @@ def learn_floors(
     The stage has seen the objects, so their scores are too good to set the floor. They only hold it
     down where the stage is so weak that it would cut even them.
     """
-    errors, hits, counts = defaultdict(list), defaultdict(list), Counter[str]()
+    errors, counts = defaultdict(list), Counter[str]()
+    hits: dict[str, list[float]] = defaultdict(list)
     for objects, detections in images:
         counts.update(item.label for item in objects)
         for label, found in detections.items():
