@@ -2,12 +2,13 @@
 
 import csv
 import functools
+import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bench import Result
+from benchmarks.bench import MKFRAME, Result, at_most, megabytes, usage, with_cache
 from benchmarks.own_data import LEAST_AP, splits_of, trained
 from mkframe.api import boxes_of, overlaps
 from mkframe.commands.run import workplace
@@ -48,6 +49,17 @@ def _best_overlaps(batch):
     return np.concatenate(best)
 
 
+def whole_run(recipe, least, bench):
+    """From an empty cache. The run stays beside the benchmarks' own."""
+    out = bench.run.with_name(recipe)
+    with tempfile.TemporaryDirectory() as cache:
+        spent = usage([*MKFRAME, "run", recipe, "--out", out], with_cache(cache), True)
+    found = 100 * json.loads((out / "metrics.json").read_text())["map"]
+    yield Result(f"{recipe}: mAP", f"{found:.1f}", target=str(least), met=found >= least)
+    yield at_most("Its time", spent.wall / 60, 150, "{:.1f} min".format)
+    yield at_most("Its memory", spent.memory, 8e9, megabytes)
+
+
 def with_dinov2(name, bench):
     _, metrics, spent = trained(bench, data_folder() / name, f"{name}-dinov2", "dinov2")
     yield Result(f"{name} with DINOv2: area AP", f"{metrics['map']:.3f}, in {spent.wall:.0f} s")
@@ -81,5 +93,7 @@ def _write_table(folder, records):
 ROWS = {f"{name}-dinov2": functools.partial(with_dinov2, name) for name in LEAST_AP} | {
     "twenty": functools.partial(from_twenty, "default"),
     "twenty-dinov2": functools.partial(from_twenty, "dinov2"),
+    "best": functools.partial(whole_run, "voc2007-best", 35),
+    "dinov2": functools.partial(whole_run, "dinov2", 72.5),
     "shared": shared_proposer,
 }

@@ -3,7 +3,7 @@
 from mkframe.arrays import Array, Floats, Ints, Mask, Pixels, floats
 from mkframe.compiled import load_loops
 from mkframe.data.annotations import WHOLE, Object, Record, Split, boxes_of
-from mkframe.data.boxes import Detections, ScoredBoxes, areas, contains, overlaps, ranking
+from mkframe.data.boxes import Detections, ScoredBoxes, areas, contains, in_parts, overlaps, ranking
 from mkframe.data.census import Census
 from mkframe.data.csv_text import CsvHeader, with_point
 from mkframe.data.files import LARGE_FILE, read_bytes, read_text
@@ -111,6 +111,7 @@ __all__ = [
     "floats",
     "hookimpl",
     "image_size",
+    "in_parts",
     "jittered",
     "learn_weights",
     "load_loops",

@@ -97,6 +97,11 @@ def contains(boxes: Floats, points: Floats) -> Any:
     return (x1 <= x) & (x < x2) & (y1 <= y) & (y < y2)
 
 
+def in_parts(boxes: Floats, most: int = 256) -> list[Floats]:
+    """Few enough at once that their features stay in the cache. No boxes give one empty part."""
+    return np.array_split(boxes, max(-(-len(boxes) // most), 1))
+
+
 def rescaled(boxes: Floats, size: tuple[int, int], new_size: tuple[int, int]) -> Floats:
     """Boxes moved from an image of one (width, height) to the same image at another."""
     return boxes * np.tile(np.divide(new_size, size), 2)

@@ -11,7 +11,6 @@ from mkframe.data.annotations import Record, boxes_of
 from mkframe.data.boxes import areas
 
 SMALL_BOX = 32
-"""The working size gives nine boxes in ten at least this side, in pixels, if it can."""
 FINDABLE_BOX = 12
 IMAGE_SIZES = (256, 896)
 
@@ -28,9 +27,13 @@ class Census:
     """The number of objects that only one image in fifty exceeds."""
     objects_of_class: int
     """The same for the objects of any one class, among the images that hold it."""
+    image_size: int
+    """The long side that suits the boxes, or the one that the recipe states."""
 
     @classmethod
-    def of(cls, records: Sequence[Record], classes: Collection[str]) -> "Census":
+    def of(
+        cls, records: Sequence[Record], classes: Collection[str], small_box: int = SMALL_BOX
+    ) -> "Census":
         sides, totals, of_class = [np.empty(0)], [0], [0]
         labels: list[str] = []
         for record in records:
@@ -40,19 +43,24 @@ class Census:
                 labels += [item.label for item in objects]
                 totals.append(len(objects))
                 of_class.append(max(Counter(item.label for item in objects).values()))
-        most = (int(np.quantile(counts, 0.98, method="higher")) for counts in (totals, of_class))
+        in_image, in_class = (
+            int(np.quantile(counts, 0.98, method="higher")) for counts in (totals, of_class)
+        )
         counts = Counter(labels)
         weights = np.array([counts[label] ** -0.5 for label in labels])
-        return cls(len(records), np.concatenate(sides), weights, *most)
-
-    @property
-    def image_size(self) -> int:
-        """The long side that suits the boxes."""
-        if not len(self.sides):
-            return IMAGE_SIZES[0]
-        small = np.quantile(self.sides, 0.1, method="inverted_cdf", weights=self.weights)
-        return int(np.clip(32 * np.ceil(SMALL_BOX / small / 32), *IMAGE_SIZES))
+        every = np.concatenate(sides)
+        return cls(
+            len(records), every, weights, in_image, in_class, _image_size(every, weights, small_box)
+        )
 
     def share_too_small(self, image_size: int) -> float:
         """The share of the boxes that are too small to find at this long side."""
         return np.count_nonzero(self.sides * image_size < FINDABLE_BOX) / max(len(self.sides), 1)
+
+
+def _image_size(sides: Floats, weights: Floats, small_box: int) -> int:
+    """It gives nine boxes in ten a side of `small_box` pixels or more, if it can."""
+    if not len(sides):
+        return IMAGE_SIZES[0]
+    small = np.quantile(sides, 0.1, method="inverted_cdf", weights=weights)
+    return int(np.clip(32 * np.ceil(small_box / small / 32), *IMAGE_SIZES))

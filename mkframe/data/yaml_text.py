@@ -15,11 +15,20 @@ MAX_DEPTH = 20
 MAX_VALUES = 50_000
 
 
+class _ShallowLoader(yaml.SafeLoader):
+    """The scanner's time for a token grows with the brackets that are open."""
+
+    def fetch_flow_collection_start(self, TokenClass: Any) -> None:
+        if self.flow_level > MAX_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(TokenClass)  # type: ignore[no-untyped-call]
+
+
 def parse_yaml(content: str | bytes, origin: str) -> Any:
     if len(content) > MAX_BYTES:
         raise MkframeError(f"{origin} is larger than {MAX_BYTES:,} bytes, the limit for YAML.")
     try:
-        root = yaml.compose(content, yaml.SafeLoader)
+        root = yaml.compose(content, _ShallowLoader)
         return None if root is None else _plain(root, 0, [MAX_VALUES])
     except RecursionError as error:
         raise MkframeError(f"{origin} is nested more than {MAX_DEPTH} deep.") from error

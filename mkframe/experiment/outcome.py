@@ -86,7 +86,7 @@ def carry_out(recipe: Recipe, store: Store, workers: Workers) -> Outcome:
 
 def suited(recipe: Recipe, training: Split) -> Recipe:
     """The recipe as it suits the training boxes. What is amiss with them goes to the log."""
-    census = Census.of(training.records, set(wanted_classes(recipe, training)))
+    census = Census.of(training.records, set(wanted_classes(recipe, training)), recipe.small_box)
     recipe = recipe.suited(census)
     report(training, doubts(training))
     log.info(

@@ -7,9 +7,11 @@ from typing import TypeAlias
 import numpy as np
 
 from mkframe.arrays import Array, Floats, Ints, floats
+from mkframe.data.boxes import contains
 from mkframe.work.statefile import storable
 
 MAX_WORDS = 65_536
+_MOST_BOXES = 50
 
 
 @storable
@@ -100,6 +102,14 @@ class DenseMap:
             raise ValueError("a dense map has (rows, columns, depth) values and a positive stride")
         if not np.isfinite(self.values).all():
             raise ValueError("the map has non-finite values")
+
+    def some_cells(self, boxes: Floats, count: int, rng: np.random.Generator) -> Array:
+        """(n, depth): `count` cells from anywhere, and as many from the boxes if they hold any."""
+        centres = Grid(*self.values.shape[:2], stride=1).points * self.stride
+        inside = contains(boxes[:_MOST_BOXES], centres).any(axis=0)
+        pools = np.arange(len(centres)), np.flatnonzero(inside)
+        chosen = np.concatenate([rng.choice(pool, count) for pool in pools if len(pool)])
+        return self.values.reshape(len(centres), -1)[chosen]
 
 
 FeatureMap: TypeAlias = Words | DenseMap

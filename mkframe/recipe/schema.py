@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from mkframe.data.census import Census
+from mkframe.data.census import SMALL_BOX, Census
 from mkframe.data.images import Scaling
 from mkframe.errors import MkframeError
 from mkframe.plugin.channels import Channel
@@ -84,6 +84,8 @@ class Recipe(Options):
     suit_data: bool = False
     """Take the size, the mining limits and the components' options from the training boxes,
     wherever the recipe does not state them."""
+    small_box: int = Field(default=SMALL_BOX, ge=8, le=256)
+    """With `suit_data`, nine boxes in ten get this side in pixels, or more."""
     channels: Annotated[ListOf[Channel], Field(min_length=1)]
     pyramid: Annotated[Pyramid, BeforeValidator(_listed)] = (1, 2, 4)
     proposer: Proposer | None
@@ -122,13 +124,16 @@ class Recipe(Options):
         """The recipe with the options that follow from the training boxes, if it asks for them."""
         if not self.suit_data:
             return self
-        census = dataclasses.replace(census, images=census.images * (1 + self.training.flip))
+        sized = self.filled({"image_size": census.image_size})
+        census = dataclasses.replace(
+            census, images=census.images * (1 + self.training.flip), image_size=sized.image_size
+        )
 
         def suit(component: C) -> C:
             return component.filled(component.suited(census))
 
         negatives = self.training.negatives.filled({"per_image": 3 + census.objects_of_class})
-        recipe = self.filled({"image_size": census.image_size}).model_copy(
+        recipe = sized.model_copy(
             update={
                 "channels": tuple(map(suit, self.channels)),
                 "proposer": self.proposer and suit(self.proposer),

@@ -3,7 +3,6 @@
 import functools
 import importlib.metadata
 import logging
-import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterator
@@ -13,14 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import cv2
-from threadpoolctl import threadpool_limits
 
 from mkframe.errors import MkframeError
 from mkframe.work.fingerprint import package_digest
 from mkframe.work.statefile import replacing
 from mkframe.work.store import Store
-from mkframe.work.threads import ONE_THREAD
+from mkframe.work.threads import keep_to_one_thread
 from mkframe.work.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -79,17 +76,10 @@ class _Cluster(Executor):
 
 
 def _run(task: bytes, expected: dict[str, str]) -> Any:
-    _use_one_thread()
+    keep_to_one_thread()
     if faults := _faults(expected):  # it may have joined after the first check
         raise MkframeError(f"A worker that joined late {' and '.join(faults)}.")
     return pickle.loads(task)()
-
-
-@functools.cache
-def _use_one_thread() -> None:
-    os.environ.update(ONE_THREAD)
-    cv2.setNumThreads(1)
-    threadpool_limits(1)
 
 
 class _Question:

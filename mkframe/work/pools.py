@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from mkframe.errors import MkframeError
-from mkframe.work.threads import ONE_THREAD, one_thread
+from mkframe.work.threads import ONE_THREAD, keep_to_one_thread, one_thread
 from mkframe.work.workers import Workers
 
 WorkersLike: TypeAlias = int | str | Executor | None
@@ -72,10 +72,8 @@ class LocalPool(Executor):
 
 
 def _start_worker() -> None:
-    import cv2
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
-    cv2.setNumThreads(1)
+    keep_to_one_thread()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

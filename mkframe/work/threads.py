@@ -33,6 +33,14 @@ def one_thread() -> Iterator[None]:
                 _AFTERWARDS.close()
 
 
+def keep_to_one_thread() -> None:
+    """For good, in a process that does nothing but tasks."""
+    with _LOCK:
+        if not _USERS:
+            _limit()
+            _USERS.append(None)
+
+
 def _limit() -> None:
     loaded = ThreadpoolController()
     _AFTERWARDS.callback(_free_newcomers, loaded, len(sys.modules))

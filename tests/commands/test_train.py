@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +12,10 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import mkframe
-from mkframe.api import Census, Object, Record
+from mkframe.api import Census, Object, Record, Split
+from mkframe.experiment import outcome
 from mkframe.recipe.schema import load_recipe
+from mkframe_builtins.channels.hog import Hog
 from tests.formats import AWKWARD, voc_xml, write, write_data
 
 CLASSES = sorted([*AWKWARD.values(), "kite"])
@@ -148,3 +151,12 @@ def test_the_working_size_and_the_limits_follow_the_boxes(registry):
     assert all(a.keep < b.keep for a, b in zip(few.steps[:3], many.steps[:3], strict=True))
     stated = suited(50, 40, "image_size=100", "proposer.keep=7")
     assert (stated.image_size, stated.steps[0].keep) == (100, 7)
+
+
+def test_small_box_sets_the_working_size_and_components_see_a_stated_one(registry, monkeypatch):
+    record = Record("a", None, (Object("a", (0, 0, 100, 100)),), (1000, 500))
+    split = Split("train", Path(), (record,), "area")
+    monkeypatch.setattr(Hog, "suited", lambda self, census: {"step": census.image_size // 100})
+    for setting, size in (("seed=0", 320), ("small_box=60", 608), ("image_size=900", 900)):
+        recipe = outcome.suited(load_recipe("default", [setting], registry), split)
+        assert (recipe.image_size, recipe.channels[0].step) == (size, size // 100)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mkframe.data.boxes import ScoredBoxes, mirrored, overlaps, ranking
+from mkframe.data.boxes import ScoredBoxes, in_parts, mirrored, overlaps, ranking
 
 
 def test_overlap_is_the_share_of_common_pixels():
@@ -34,3 +34,11 @@ def test_suppression_equals_the_greedy_definition(every_build, rng):
     assert len(kept) > 10
     for keep in (10, 1000):
         np.testing.assert_array_equal(found.suppressed(0.2, keep).boxes, found.boxes[kept[:keep]])
+
+
+@given(st.integers(0, 40), st.integers(1, 12))
+def test_parts_hold_every_box_in_order_and_none_is_too_large(count, most):
+    boxes = np.arange(4.0 * count).reshape(count, 4)
+    parts = in_parts(boxes, most)
+    assert np.concatenate(parts).tolist() == boxes.tolist()
+    assert max(map(len, parts)) <= most

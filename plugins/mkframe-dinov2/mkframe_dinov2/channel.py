@@ -21,7 +21,6 @@ from mkframe.api import (
     Pixels,
     State,
     boxes_of,
-    contains,
     floats,
 )
 from mkframe_dinov2.network import PATCH, patch_tokens
@@ -58,13 +57,8 @@ class Dinov2(Channel):
     def sample(
         self, image: Pixels, objects: Sequence[Object], images: int, rng: np.random.Generator
     ) -> State:
-        """As many tokens from the objects as from anywhere."""
-        tokens, stride = self._tokens(image)
-        y, x = np.indices(tokens.shape[:2]).reshape(2, -1)
-        inside = contains(boxes_of(objects), (np.column_stack([x, y]) + 0.5) * stride).any(axis=0)
-        pools = (pool for pool in (np.arange(len(x)), np.flatnonzero(inside)) if len(pool))
-        chosen = np.concatenate([rng.choice(pool, SAMPLES // 2 // images) for pool in pools])
-        return {"tokens": tokens[y[chosen], x[chosen]]}
+        tokens = DenseMap(*self._tokens(image))
+        return {"tokens": tokens.some_cells(boxes_of(objects), SAMPLES // 2 // images, rng)}
 
     def learn(self, samples: Sequence[State], rng: np.random.Generator) -> State:
         tokens = np.concatenate([sample["tokens"] for sample in samples])

@@ -4,10 +4,16 @@ data:
   train: {use: voc, year: 2007, split: trainval}
   test: {use: voc, year: 2007, split: test}
 
-channels: [dinov2, hog]  # what an object is, and where a small one ends
+small_box: 44  # three patches
+channels:
+  - {use: dinov2, dimensions: 96}  # what an object is
+  - hog  # where a small one ends
 proposer: {channels: [dinov2, hog], spacing: 14, dimensions: 31, width: 128}
 stages:
-  - {use: region-network, width: 384}
+  - {use: region-network, width: 512, most_samples: 300000}
+rescorers: [tuned-nms, joint-mkl, calibration]
 
-training: {flip: false}  # mirror images would double the network's work
+training:
+  flip: false  # mirror images would double the network's work
+  memory: 8
 metric: null

@@ -52,6 +52,15 @@ def test_a_token_stands_where_its_patch_is():
     np.testing.assert_allclose(tokens[1, 2], expected[1 + 6 + 2], atol=0.02)
 
 
+def test_attention_by_head_equals_the_fused_one():
+    pixels = torch.randn(1, 3, 42, 56, generator=torch.Generator().manual_seed(0))
+    with torch.inference_mode():
+        fused, by_head = (
+            network._load(weights().folder, "cpu", by_head=x)(pixels)[0] for x in (False, True)
+        )
+    np.testing.assert_allclose(by_head, fused, atol=1e-3)
+
+
 def test_bfloat16_changes_the_tokens_little(monkeypatch):
     monkeypatch.setattr(network, "has_bfloat16", lambda device: True)
     exact, rounded = (

@@ -22,6 +22,7 @@ from mkframe.api import (
     Tables,
     View,
     floats,
+    in_parts,
     learn_weights,
     ranking,
 )
@@ -93,8 +94,8 @@ class Svm(Classifier):
         if "table" in term:
             return term["table"].score(view, boxes, block, norm)
         parts = []
-        for start in range(0, len(boxes), _BOXES_AT_ONCE):
-            (histograms,) = view.pool(boxes[start : start + _BOXES_AT_ONCE], [block], norm)
+        for part in in_parts(boxes, _BOXES_AT_ONCE):
+            (histograms,) = view.pool(part, [block], norm)
             similarities = self.kernel.matrix(histograms, term["vectors"], term["scale"])
             parts.append(similarities @ term["coefficients"])
         return np.concatenate(parts)
@@ -105,8 +106,9 @@ class MklSvm(Svm):
 
     name = "mkl-svm"
 
-    penalty: PositiveFloat = 1.0
-    """The L1 penalty on each kernel weight."""
+    penalty: PositiveFloat | None = 1.0
+    """The L1 penalty on each kernel weight. Under a low `cost` it can take all of them to 0.
+    Without it they sum to 1, and the margin can be as soft as you like."""
     steps: PositiveInt = 40
     """The most steps in the search for the weights."""
 

@@ -28,8 +28,8 @@ from mkframe.api import (
     TrainingSet,
     View,
     boxes_of,
-    contains,
     floats,
+    in_parts,
     jittered,
     moved,
     random_for,
@@ -43,7 +43,8 @@ MARGIN = 0.2
 RAMP = (0.25, 0.55)
 SPREAD = 0.3
 _SAMPLED_IMAGES = 48
-_MINED_IMAGES = 120
+_FEWEST_MINED_IMAGES = 120
+_SAMPLES_FOR_A_MINED_IMAGE = 1250
 _BOXES_AT_ONCE = 512
 
 
@@ -93,7 +94,7 @@ class AnchorBoxes(Proposer):
         draw = functools.partial(self._samples, training.classes, state, self.samples / 2 / count)
         samples = list(training.map_images(draw, flipped=True))
         first = self._train(training, samples, self.epochs / 3)
-        mined = min(count, _MINED_IMAGES)
+        mined = min(count, max(_FEWEST_MINED_IMAGES, self.samples // _SAMPLES_FOR_A_MINED_IMAGE))
         mine = functools.partial(
             self._samples, training.classes, state | {"network": first}, self.samples / 3 / mined
         )
@@ -118,14 +119,8 @@ class AnchorBoxes(Proposer):
         return np.concatenate([_resampled(x, finest) for x in dense], axis=2), finest.stride
 
     def _some_cells(self, view: View) -> Floats:
-        """As many from the objects as from anywhere."""
-        cells, stride = self._cells(view)
-        y, x = np.indices(cells.shape[:2]).reshape(2, -1)
-        inside = contains(boxes_of(view.objects)[:50], (np.column_stack([x, y]) + 0.5) * stride)
-        pools = np.arange(len(x)), np.flatnonzero(inside.any(axis=0))
-        rng = random_for(view.size)
-        chosen = np.concatenate([rng.choice(pool, 200) for pool in pools if len(pool)])
-        return cells[y[chosen], x[chosen]]
+        cells = DenseMap(*self._cells(view))
+        return cells.some_cells(boxes_of(view.objects), 200, random_for(view.size))
 
     def _principal_components(self, cells: Floats) -> State:
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(cells.T)))
@@ -147,7 +142,7 @@ class AnchorBoxes(Proposer):
         self, view: View, describe: Callable[[Floats], Floats], state: State
     ) -> tuple[ScoredBoxes, Floats]:
         boxes = anchors(state["shapes"], view.size, self.anchors, self.spacing)
-        parts = np.array_split(boxes, -(-len(boxes) // _BOXES_AT_ONCE))
+        parts = in_parts(boxes, _BOXES_AT_ONCE)
         scores, offsets = zip(*(state["network"](describe(part)) for part in parts), strict=True)
         return ScoredBoxes(boxes, np.concatenate(scores)[:, 0]), np.concatenate(offsets)
 

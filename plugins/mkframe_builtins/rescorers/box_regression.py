@@ -23,11 +23,12 @@ from mkframe.api import (
     View,
     boxes_of,
     floats,
+    in_parts,
     jittered,
     moved,
     random_for,
 )
-from mkframe_builtins.rescorers.region_features import described, in_parts
+from mkframe_builtins.rescorers.region_features import described
 
 SPREAD = 0.25
 RAMP = (0.35, 0.36)

@@ -6,8 +6,6 @@ import numpy as np
 
 from mkframe.api import Block, Floats, View, widened
 
-_BOXES_AT_ONCE = 256
-
 
 def described(view: View, blocks: Sequence[Block], margin: float, boxes: Floats) -> Floats:
     """The roots of the normalised histograms, whose mean square is 1, and the aspect ratio.
@@ -19,8 +17,3 @@ def described(view: View, blocks: Sequence[Block], margin: float, boxes: Floats)
     aspect = np.log(sizes[:, :1] / sizes[:, 1:], dtype=np.float32)
     values = np.hstack([*(block * block.shape[1] for block in pooled), np.tile(aspect, 4)])
     return np.copysign(np.sqrt(np.abs(values)), values)
-
-
-def in_parts(boxes: Floats) -> list[Floats]:
-    """Few enough at once that their features stay in the cache."""
-    return np.array_split(boxes, len(boxes) // _BOXES_AT_ONCE + 1)

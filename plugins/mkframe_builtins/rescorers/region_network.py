@@ -19,12 +19,13 @@ from mkframe.api import (
     TrainingSet,
     View,
     boxes_of,
+    in_parts,
     jittered,
     moved,
     random_for,
     train_network,
 )
-from mkframe_builtins.rescorers.region_features import described, in_parts
+from mkframe_builtins.rescorers.region_features import described
 
 RAMP = (0.35, 0.65)
 SPREAD = 0.2
@@ -46,13 +47,15 @@ class RegionNetwork(Rescorer):
     """The number of hidden units."""
     per_image: PositiveInt = 64
     """The boxes that it learns from in each image and in its mirror image."""
+    most_samples: PositiveInt = 130_000
+    """With `suit_data`, `per_image` gives about this many boxes in all, at most."""
     epochs: PositiveFloat = 4.0
     """How often its fit goes over those boxes."""
     keep: PositiveInt = 100
     """The number of boxes that it passes on for each class in an image."""
 
     def suited(self, census: Census) -> dict[str, Any]:
-        samples = np.clip(30 * len(census.sides), 20_000, 130_000)
+        samples = min(max(30 * len(census.sides), 20_000), self.most_samples)
         return {
             "per_image": int(np.clip(samples / census.images, 12, 1000)),
             "keep": max(100, 15 * census.objects_of_class),
