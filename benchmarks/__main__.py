@@ -7,7 +7,17 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # before NumPy loads
 
-from benchmarks import approximations, beyond, commands, joint, loops, own_data, survival, training
+from benchmarks import (
+    approximations,
+    beyond,
+    commands,
+    joint,
+    loops,
+    own_data,
+    survival,
+    sweep,
+    training,
+)
 from benchmarks.bench import Bench
 from mkframe.cli.printing import print_table
 from mkframe.report.tables import Table
@@ -31,6 +41,7 @@ LONG_ROWS = {
     "full": training.from_empty_cache,
     "shortcuts": approximations.shortcuts,
     "features": approximations.features,
+    "sweep": sweep.every_entry,
 }
 OTHER_ROWS = (
     own_data.ROWS

@@ -61,8 +61,9 @@ def whole_run(recipe, least, bench):
 
 
 def with_dinov2(name, bench):
-    _, metrics, spent = trained(bench, data_folder() / name, f"{name}-dinov2", "dinov2")
-    yield Result(f"{name} with DINOv2: area AP", f"{metrics['map']:.3f}, in {spent.wall:.0f} s")
+    _, metrics, _ = trained(bench, data_folder() / name, f"{name}-dinov2", "dinov2")
+    yield Result(f"{name} with DINOv2: area AP", f"{metrics['map']:.3f}")
+    yield Result("Its core time", f"{sum(metrics['core_seconds'].values()):.0f} s")
 
 
 def from_twenty(recipe, bench):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mkframe.data.repairs import class_key
-from mkframe.detection.drawing import Drawings
+from mkframe.detection.drawing import drawn
 from mkframe.detection.model import Detection, Model, load
 from mkframe.errors import ImageError, MkframeError, suggest
 from mkframe.plugin.registry import PluginFiles, Registry
@@ -45,34 +45,36 @@ def detect(
         )
     plugins = list(plugins)
     detector = model if isinstance(model, Model) else load(model, plugins)
-    drawings = Drawings(Path(draw), detector.classes) if draw else None
     failures: list[ImageError] = []
 
-    def results() -> Iterator[tuple[Path, list[Detection]]]:
+    def readable() -> Iterator[tuple[Path, list[Detection]]]:
         for path, found in detector.detect_files(images, min_score, workers):
             if isinstance(found, ImageError):
                 log.error("%s", found)
                 failures.append(found)
                 continue
-            if drawings:
-                drawings.add(path, found)
             yield path, found
+
+    results = readable()
+    if draw:
+        Path(draw).mkdir(parents=True, exist_ok=True)
+        results = drawn(results, Path(draw), detector.classes)
 
     match output_format:
         case "voc":
             folder = Path(out or "detections")
-            for name, text in voc_files.results_as_files(results(), detector.classes).items():
+            for name, text in voc_files.results_as_files(results, detector.classes).items():
                 write_text(folder / name, text)
             log.info("A file for each class is in %s", folder)
             return failures
         case "coco":
-            lines = json_files.as_coco(results(), *_coco_ids(detector, data, plugins))
+            lines = json_files.as_coco(results, *_coco_ids(detector, data, plugins))
         case "csv":
-            lines = csv_files.as_csv(results())
+            lines = csv_files.as_csv(results)
         case "counts":
-            lines = csv_files.as_counts(results(), detector.classes)
+            lines = csv_files.as_counts(results, detector.classes)
         case _:
-            lines = json_files.as_lines(results())
+            lines = json_files.as_lines(results)
     if out is None:
         sys.stdout.writelines(lines)
         return failures

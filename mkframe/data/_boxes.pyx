@@ -1,21 +1,35 @@
-cdef inline bint exceeds(const float* a, const float* b, float overlap) noexcept nogil:
-    cdef float width = min(a[2], b[2]) - max(a[0], b[0])
-    cdef float height = min(a[3], b[3]) - max(a[1], b[1])
-    cdef float both = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
-    return width > 0 and height > 0 and width * height > overlap * (both - width * height)
+cdef inline bint meets(
+    const float* box, const float[:, ::1] others, Py_ssize_t start, Py_ssize_t end, float overlap
+) noexcept nogil:
+    cdef float x1 = box[0], y1 = box[1], x2 = box[2], y2 = box[3], width, height, both
+    cdef Py_ssize_t k
+    cdef int hits = 0
+    for k in range(start, end):
+        width = min(x2, others[2, k]) - max(x1, others[0, k])
+        height = min(y2, others[3, k]) - max(y1, others[1, k])
+        both = (x2 - x1) * (y2 - y1) + others[4, k]
+        hits |= (width > 0) & (height > 0) & (width * height > overlap * (both - width * height))
+    return hits
 
 
-def suppress(const float[:, ::1] ranked, float overlap, Py_ssize_t[::1] kept):
-    """Fill `kept` with the boxes that no earlier kept box overlaps more, and count them."""
-    cdef Py_ssize_t i, k, count = 0
+def suppress(const float[:, ::1] ranked, float overlap, Py_ssize_t[::1] kept, float[:, ::1] seen):
+    """Fill `kept` with the boxes that no earlier kept box overlaps more, and count them.
+
+    `seen` is room for (5, len(kept)) corners and areas.
+    """
+    cdef Py_ssize_t i, side, start, count = 0
     with nogil:
         for i in range(ranked.shape[0]):
             if count == kept.shape[0]:
                 break
-            for k in range(count):
-                if exceeds(&ranked[i, 0], &ranked[kept[k], 0], overlap):
+            # Within a run of 64 there is no branch, so the comparisons vectorise.
+            for start in range(0, count, 64):
+                if meets(&ranked[i, 0], seen, start, min(start + 64, count), overlap):
                     break
             else:
+                for side in range(4):
+                    seen[side, count] = ranked[i, side]
+                seen[4, count] = (ranked[i, 2] - ranked[i, 0]) * (ranked[i, 3] - ranked[i, 1])
                 kept[count] = i
                 count += 1
     return count

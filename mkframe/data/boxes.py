@@ -49,7 +49,8 @@ class ScoredBoxes:
         """The rows that `suppressed` keeps."""
         order = ranking(self.scores)
         kept = np.empty(min(keep, len(self)), np.intp)
-        return order[kept[: _loops.suppress(self.boxes[order], overlap, kept)]]
+        seen = np.empty((5, len(kept)), np.float32)
+        return order[kept[: _loops.suppress(self.boxes[order], overlap, kept, seen)]]
 
 
 Detections: TypeAlias = dict[str, ScoredBoxes]

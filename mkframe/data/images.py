@@ -125,7 +125,9 @@ def _working_pixels(
     orientation = _orientation(image) if follow_exif else 1
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
         image = _from_array(np.asarray(image).astype(np.uint16))
-    image = image.convert("RGB").resize(scaling.working_size(size), Image.Resampling.BICUBIC)
+    if image.mode != "RGB":  # it would be copied
+        image = image.convert("RGB")
+    image = image.resize(scaling.working_size(size), Image.Resampling.BICUBIC, reducing_gap=3)
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
     return np.asarray(image), ((size[1], size[0]) if orientation >= 5 else size)

@@ -2,7 +2,11 @@
 
 import colorsys
 import itertools
-from collections.abc import Sequence
+import os
+import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
@@ -11,22 +15,35 @@ from mkframe.data.images import Scaling, read_image
 from mkframe.detection.model import DRAWN, Detection
 
 LONG_SIDE = 1600
+_THREADS = min(os.cpu_count() or 1, 8)
 
 
-class Drawings:
-    """A folder of drawn images. No drawing replaces its original, or another of the same call."""
+def drawn(
+    results: Iterable[tuple[Path, list[Detection]]], folder: Path, classes: Sequence[str]
+) -> Iterator[tuple[Path, list[Detection]]]:
+    """Pass the results on, while threads draw them into the folder.
 
-    def __init__(self, folder: Path, classes: Sequence[str]) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._classes = folder, classes
-        self._taken: set[str] = set()
+    No drawing replaces its original, or another of the same call.
+    """
 
-    def add(self, path: Path, detections: Sequence[Detection]) -> None:
-        numbered = (f"{path.stem}-{number}{DRAWN}" for number in itertools.count(2))
-        names = itertools.chain([path.stem + DRAWN], numbered)
-        name = next(name for name in names if name.casefold() not in self._taken)
-        self._taken.add(name.casefold())
-        draw_detections(path, detections, self._classes).save(self._folder / name, quality=90)
+    def save(path: Path, detections: Sequence[Detection], name: str) -> None:
+        draw_detections(path, detections, classes).save(folder / name, quality=90)
+
+    taken: set[str] = set()
+    pending: deque[Future[None]] = deque()
+    # Reading an image changes the warning filters, which threads may restore out of turn.
+    with warnings.catch_warnings(), ThreadPoolExecutor(_THREADS) as threads:
+        for path, detections in results:
+            numbered = (f"{path.stem}-{number}{DRAWN}" for number in itertools.count(2))
+            names = itertools.chain([path.stem + DRAWN], numbered)
+            name = next(name for name in names if name.casefold() not in taken)
+            taken.add(name.casefold())
+            pending.append(threads.submit(save, path, detections, name))
+            if len(pending) > _THREADS:
+                pending.popleft().result()
+            yield path, detections
+        for drawing in pending:
+            drawing.result()
 
 
 def draw_detections(

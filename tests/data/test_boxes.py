@@ -29,11 +29,11 @@ def test_suppression_equals_the_greedy_definition(every_build, rng):
     )
     kept = []
     for i in np.argsort(-found.scores):
-        if not (overlaps(found.boxes[[i]], found.boxes[kept]) > 0.2).any():
+        if not (overlaps(found.boxes[[i]], found.boxes[kept]) > 0.4).any():
             kept.append(i)
-    assert len(kept) > 10
+    assert 64 < len(kept) < 250
     for keep in (10, 1000):
-        np.testing.assert_array_equal(found.suppressed(0.2, keep).boxes, found.boxes[kept[:keep]])
+        np.testing.assert_array_equal(found.suppressed(0.4, keep).boxes, found.boxes[kept[:keep]])
 
 
 @given(st.integers(0, 40), st.integers(1, 12))
