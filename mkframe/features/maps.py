@@ -105,7 +105,8 @@ class DenseMap:
 
     def some_cells(self, boxes: Floats, count: int, rng: np.random.Generator) -> Array:
         """(n, depth): `count` cells from anywhere, and as many from the boxes if they hold any."""
-        centres = Grid(*self.values.shape[:2], stride=1).points * self.stride
+        rows, columns, _ = self.values.shape
+        centres = Grid(rows, columns, 1).points * self.stride
         inside = contains(boxes[:_MOST_BOXES], centres).any(axis=0)
         pools = np.arange(len(centres)), np.flatnonzero(inside)
         chosen = np.concatenate([rng.choice(pool, count) for pool in pools if len(pool)])
