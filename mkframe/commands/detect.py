@@ -106,7 +106,7 @@ def _coco_ids(
         record.path.resolve(): image_id(split, record.id)
         for split in splits
         for record in split.records
-        if record.path
+        if record.path and record.path.exists()
     }
 
     def id_of(path: Path) -> int | str:

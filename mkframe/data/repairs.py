@@ -109,6 +109,8 @@ def _measured(record: Record, need_digest: bool) -> Record:
         content = record.path.read_bytes() if need_digest else None
     except OSError as error:
         raise ImageError(f"{record.path} cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise ImageError(f"No file can be named {record.path.name!r}.") from error
     size, swapped = image_size(record.path, content)
     drawn_unturned = swapped and record.size == size[::-1] != size
     objects = record.objects

@@ -49,3 +49,10 @@ def test_the_stated_size_shows_whether_boxes_follow_exif(tmp_path, stated, follo
     Image.new("RGB", (100, 60)).save(tmp_path / "a.jpg", exif=exif)
     (record,) = mended(Record("a", tmp_path / "a.jpg", (), stated)).records
     assert (record.size, record.follow_exif) == (stated, follows)
+
+
+@pytest.mark.parametrize("name", ["a\0.png", "a\ud800.png"])
+def test_an_image_name_that_no_file_can_have_is_a_clear_error(name, tmp_path):
+    split = Split("train", tmp_path, (Record("a", tmp_path / name, ()),), "area")
+    with pytest.raises(MkframeError, match="No file can be named"):
+        repaired(split, need_images=True)

@@ -36,7 +36,7 @@ def test_boxes_are_in_the_originals_pixels(tiny, tmp_path):
     assert run.map > 0.7
     with Image.open(run.outcome.test.records[0].path) as image:
         large = image.resize((2400, 1800))
-    small = large.resize((160, 120), Image.Resampling.BICUBIC)
+    small = large.resize((160, 120), Image.Resampling.BICUBIC, reducing_gap=3)
     boxes = [[d.box for d in run.model.detect(x)] for x in (large, small)]
     np.testing.assert_allclose(boxes[0], 15 * np.array(boxes[1]), rtol=1e-5)
 

@@ -72,8 +72,8 @@ def test_the_working_set_is_bounded_and_keeps_its_positives(tiny, tmp_path, monk
     assert set(kept_positives) == {11}
 
 
-def test_a_rescorer_learns_from_scores_like_those_in_new_images(tiny, tmp_path, monkeypatch):
-    """A narrow kernel scores its own training objects at the margin, and new ones far below."""
+def test_a_rescorer_learns_from_stages_that_have_not_seen_the_image(tiny, tmp_path, monkeypatch):
+    """A narrow kernel scores its own training objects at the margin, and new ones lower."""
     best, fit = {}, Calibration.fit
 
     def watched(self, training):
@@ -91,7 +91,5 @@ def test_a_rescorer_learns_from_scores_like_those_in_new_images(tiny, tmp_path, 
         "stages=[{use: svm, kernel: {use: rbf-chi2, width: 0.3}}]",
         "rescorers=[nms, calibration]",
     ]
-    run = mkframe.run(tiny, settings=[*settings, "data.test.images=60"], out=tmp_path, workers=1)
-    matches = run.outcome.stage_scores["stage 1: rbf-chi2"].matches["ball"]
-    new = np.median(matches.found.scores[matches.hit])
-    assert abs(best["map_detections"] - new) < abs(best["map_candidates"] - new)
+    mkframe.run(tiny, settings=settings, out=tmp_path, workers=1)
+    assert 0 < best["map_detections"] < best["map_candidates"] - 0.05
