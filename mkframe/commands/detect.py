@@ -106,7 +106,7 @@ def _coco_ids(
         record.path.resolve(): image_id(split, record.id)
         for split in splits
         for record in split.records
-        if record.path and record.path.exists()
+        if record.path and os.path.exists(record.path)  # noqa: PTH110 (false for any bad name)
     }
 
     def id_of(path: Path) -> int | str:
