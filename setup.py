@@ -1,4 +1,4 @@
-"""Builds each Cython file once for every instruction set; `mkframe.compiled` picks at run time."""
+"""Builds each Cython file once for every instruction set. The choice is made at run time."""
 
 import os
 import sys

@@ -21,7 +21,7 @@ from benchmarks import (
 from benchmarks.bench import Bench
 from mkframe.cli.printing import print_table
 from mkframe.report.tables import Table
-from mkframe.work.threads import one_thread
+from mkframe.runtime.threads import one_thread
 
 ROWS = {
     "detection": loops.detection,

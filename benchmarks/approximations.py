@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.bench import MKFRAME, Result, usage
-from mkframe.detection.cascade import NOTHING, TrainedClassifier
-from mkframe.evaluation.average_precision import average_precision, curve, score
 from mkframe.evaluation.matching import by_class
-from mkframe.plugin.registry import Registry
+from mkframe.evaluation.precision_recall import average_precision, pr_curve, score
+from mkframe.pipeline.cascade import NOTHING, TrainedClassifier
+from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.schema import load_recipe
 from mkframe.recipe.splits import read_split
-from mkframe.training.batch import Picture
+from mkframe.runtime.cache import Cache
+from mkframe.runtime.pools import start_workers
+from mkframe.training.batch import TrainingImage
 from mkframe.training.train import train_cascade
-from mkframe.work.pools import start_workers
-from mkframe.work.store import Store
 
 ALLOWED = 0.3
 ONE_IN = 20
@@ -41,8 +41,8 @@ def shortcuts(bench):
         read_split(part, need_images=True) for part in (recipe.data.train, recipe.data.test)
     )
     with start_workers(None, 64) as workers:
-        shop = train_cascade(recipe, train, Store(bench.cache), workers)
-        groups = shop.batches([Picture(record, recipe.scaling) for record in test.records])
+        shop = train_cascade(recipe, train, Cache(bench.cache), workers)
+        groups = shop.batches([TrainingImage(record, recipe.scaling) for record in test.records])
         tasks = [functools.partial(_with_and_without, batch) for batch in groups]
         images = [image for part in workers.stream("", tasks) for image in part]
     classes, means = shop.cascade.classes, []
@@ -50,7 +50,7 @@ def shortcuts(bench):
         found = by_class([image[version] for image in images], classes)
         aps = [
             average_precision(
-                *curve(matches, np.array([_weight(r, label) for r in test.records])), test.metric
+                *pr_curve(matches, np.array([_weight(r, label) for r in test.records])), test.metric
             )
             for label, matches in score(found, test.records, test.metric).matches.items()
         ]

@@ -18,8 +18,8 @@ import psutil
 import mkframe
 from mkframe.api import View, boxes_of
 from mkframe.data.images import Scaling, read_image
-from mkframe.detection.cascade import folds_of
-from mkframe.work.store import Store
+from mkframe.pipeline.cascade import folds_of
+from mkframe.runtime.cache import Cache
 from mkframe_builtins.datasets import Voc
 
 MKFRAME = [sys.executable, "-m", "mkframe"]
@@ -122,7 +122,7 @@ class Bench:
     @property
     def cache(self):
         """The cache that the run filled: the row `full`'s, or else the user's."""
-        return self.own_cache if self.own_cache.is_dir() else Store.default().folder
+        return self.own_cache if self.own_cache.is_dir() else Cache.default().folder
 
     @property
     def environment(self):

@@ -10,14 +10,15 @@ import numpy as np
 
 from benchmarks.bench import MKFRAME, Result, at_most, megabytes, usage, with_cache
 from benchmarks.own_data import LEAST_AP, splits_of, trained
-from mkframe.api import boxes_of, overlaps
-from mkframe.commands.run import workplace
-from mkframe.plugin.registry import Registry
+from mkframe.api import boxes_of
+from mkframe.ops import box_iou
+from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.schema import load_recipe
 from mkframe.recipe.splits import read_split
-from mkframe.training.batch import Picture
+from mkframe.runtime.accounting import new_account
+from mkframe.training.batch import TrainingImage
 from mkframe.training.train import train_cascade
-from mkframe.work.accounting import new_account
+from mkframe.workflows.run import workplace
 from mkframe_builtins.datasets.voc_download import data_folder
 
 
@@ -27,7 +28,7 @@ def shared_proposer(bench):
     train, test = (read_split(x, need_images=True) for x in (recipe.data.train, recipe.data.test))
     with workplace(None, [recipe]) as (store, workers):
         shop = train_cascade(recipe, train, store, workers)
-        groups = shop.batches([Picture(record, recipe.scaling) for record in test.records])
+        groups = shop.batches([TrainingImage(record, recipe.scaling) for record in test.records])
         with new_account() as account:
             tasks = [functools.partial(_best_overlaps, batch) for batch in groups]
             best = np.concatenate(list(workers.stream("Proposing", tasks)))
@@ -45,7 +46,7 @@ def _best_overlaps(batch):
     proposer, best = batch.cascade.steps[0], []
     for view in batch.views():
         boxes = proposer.propose(view, ["any"], proposer.component.keep)["any"].boxes
-        best.append(overlaps(boxes_of(view.objects), boxes).max(axis=1))
+        best.append(box_iou(boxes_of(view.objects), boxes).max(axis=1))
     return np.concatenate(best)
 
 

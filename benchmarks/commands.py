@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks.bench import MKFRAME, Result, at_most, least_wall, megabytes, usage, versus
 from benchmarks.peers import peer_command
-from mkframe.commands.given import read_given
-from mkframe.plugin.registry import Registry
+from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.sources import recognise
+from mkframe.workflows.external_detections import read_external
 
 
 def evaluate(bench):
@@ -31,7 +31,7 @@ def evaluate(bench):
 
 
 def _write_as_coco(folder, detections):
-    given = read_given(
+    given = read_external(
         recognise(folder / "data", Registry()), detections, "test", need_images=False
     )
     split = given.split

@@ -10,8 +10,8 @@ import numpy as np
 
 import mkframe
 from benchmarks.bench import MKFRAME, Result, at_most, usage, with_cache
-from mkframe.detection.cascade import NOTHING
 from mkframe.evaluation.intervals import interval, resampled_aps
+from mkframe.pipeline.cascade import NOTHING
 from mkframe_builtins.datasets.voc_download import data_folder
 
 

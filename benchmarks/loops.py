@@ -9,8 +9,9 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from benchmarks.bench import Result, at_most, core_seconds, seconds, versus
 from benchmarks.peers import VlFeat, run_peer
-from mkframe.api import Block, Packed, SvmProblem, boxes_of, learn_weights
-from mkframe.work.accounting import new_account
+from mkframe.api import Block, Packed, boxes_of
+from mkframe.learning import SvmProblem, learn_kernel_weights
+from mkframe.runtime.accounting import new_account
 from mkframe_builtins.channels import PhowGray, sift
 from mkframe_builtins.kernels import RbfChi2
 from mkframe_builtins.proposers import SlidingWindow
@@ -84,7 +85,7 @@ def mkl(bench):
         rows[:] = kernel.matrix(block[4000:], training.tiled(), kernel.gram(training, gram))
     machines = []
     ours = core_seconds(
-        lambda: machines.append(learn_weights(SvmProblem(grams, positive[:4000], 10))), 2
+        lambda: machines.append(learn_kernel_weights(SvmProblem(grams, positive[:4000], 10))), 2
     )
     weights = machines[0].weights
     our_ap = average_precision_score(

@@ -14,9 +14,9 @@ from PIL import Image
 import mkframe
 from benchmarks.bench import MKFRAME, Result, at_most, megabytes, usage, versus, with_cache
 from benchmarks.peers import run_peer
-from mkframe.evaluation.average_precision import score
-from mkframe.evaluation.matching import Found
-from mkframe.plugin.registry import Registry
+from mkframe.data.results.found import Found
+from mkframe.evaluation.precision_recall import score
+from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.sources import recognise
 from mkframe.recipe.splits import read_split
 from mkframe_builtins.datasets.voc_download import data_folder

@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.bench import MKFRAME, at_most, megabytes, usage, versus, with_cache
-from mkframe.work.store import Store
+from mkframe.runtime.cache import Cache
 
 
 def from_empty_cache(bench):
     """It leaves its run and its cache, for the other rows."""
     cache = bench.own_cache
-    Store(cache).clear()
+    Cache(cache).clear()
     spent = usage([*MKFRAME, "run", "voc2008", "--out", bench.run], with_cache(cache), True)
     yield at_most("voc2008 from an empty cache", spent.wall, 3600, lambda x: f"{x / 60:.1f} min")
     yield at_most("Its memory", spent.memory, 12e9, megabytes)

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 from mkframe.errors import MkframeError
 
 if TYPE_CHECKING:
-    from mkframe.commands.ablate import Ablation, ablate
-    from mkframe.commands.cache import cache
-    from mkframe.commands.check_data import check_data
-    from mkframe.commands.detect import detect
-    from mkframe.commands.evaluate import evaluate
-    from mkframe.commands.list_plugins import list_plugins
-    from mkframe.commands.new_plugin import new_plugin
-    from mkframe.commands.rescore import rescore_apply, rescore_fit
-    from mkframe.commands.run import Run, run
-    from mkframe.commands.train import train
-    from mkframe.detection.model import Detection, Model, load
+    from mkframe.pipeline.model import Detection, Model, load
+    from mkframe.workflows.ablate import Ablation, ablate
+    from mkframe.workflows.cache import cache
+    from mkframe.workflows.check_data import check_data
+    from mkframe.workflows.detect import detect
+    from mkframe.workflows.evaluate import evaluate
+    from mkframe.workflows.list_plugins import list_plugins
+    from mkframe.workflows.new_plugin import new_plugin
+    from mkframe.workflows.rescore import rescore_apply, rescore_fit
+    from mkframe.workflows.run import Run, run
+    from mkframe.workflows.train import train
 
 __all__ = [
     "Ablation",
@@ -40,22 +40,22 @@ __all__ = [
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {
-    "Ablation": "commands.ablate",
-    "ablate": "commands.ablate",
-    "cache": "commands.cache",
-    "check_data": "commands.check_data",
-    "detect": "commands.detect",
-    "evaluate": "commands.evaluate",
-    "list_plugins": "commands.list_plugins",
-    "new_plugin": "commands.new_plugin",
-    "rescore_apply": "commands.rescore",
-    "rescore_fit": "commands.rescore",
-    "Run": "commands.run",
-    "run": "commands.run",
-    "train": "commands.train",
-    "Detection": "detection.model",
-    "Model": "detection.model",
-    "load": "detection.model",
+    "Ablation": "workflows.ablate",
+    "ablate": "workflows.ablate",
+    "cache": "workflows.cache",
+    "check_data": "workflows.check_data",
+    "detect": "workflows.detect",
+    "evaluate": "workflows.evaluate",
+    "list_plugins": "workflows.list_plugins",
+    "new_plugin": "workflows.new_plugin",
+    "rescore_apply": "workflows.rescore",
+    "rescore_fit": "workflows.rescore",
+    "Run": "workflows.run",
+    "run": "workflows.run",
+    "train": "workflows.train",
+    "Detection": "pipeline.model",
+    "Model": "pipeline.model",
+    "load": "pipeline.model",
 }
 
 

@@ -23,15 +23,15 @@ class DamagedFileError(MkframeError):
     """A file of a model or of the cache is not as it was written."""
 
 
-def suggest(wrong: str, valid: Iterable[str]) -> str:
+def did_you_mean(wrong: str, valid: Iterable[str]) -> str:
     """The remedy for a wrong name: the nearest valid one, and the others."""
     names = sorted(valid)
     nearest = difflib.get_close_matches(wrong, names, n=1, cutoff=0.5)
     guess = f"Did you mean '{nearest[0]}'? " if nearest else ""
-    return f"{guess}Choose from: {some(names, 24) or '(none)'}."
+    return f"{guess}Choose from: {abridged(names, 24) or '(none)'}."
 
 
-def some(names: Iterable[str], limit: int = 5) -> str:
+def abridged(names: Iterable[str], limit: int = 5) -> str:
     """A list short enough for a message."""
     listed = list(names)
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""

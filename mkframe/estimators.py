@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from mkframe.arrays import Array, Floats, floats
-from mkframe.learning.mkl import learn_weights
+from mkframe.learning.mkl import learn_kernel_weights
 from mkframe.learning.packing import Packed
 from mkframe.learning.svm import SvmProblem
-from mkframe.plugin.kernels import Kernel
-from mkframe.plugin.registry import Registry
-from mkframe.recipe.schema import explain
+from mkframe.ops.arrays import Array, Floats, as_float32
+from mkframe.pipeline.contracts.component import explain
+from mkframe.pipeline.contracts.kernels import Kernel
+from mkframe.pipeline.contracts.registry import Registry
 
 _ROWS_AT_ONCE = 1024
 _registry = functools.cache(Registry)
@@ -68,7 +68,7 @@ class SimplexMklClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             sizes.append(float(gram.diagonal().mean()) or 1.0)
             gram /= sizes[-1]
         machines = [
-            learn_weights(SvmProblem(grams, numbers == number, self.C), penalty, self.steps)
+            learn_kernel_weights(SvmProblem(grams, numbers == number, self.C), penalty, self.steps)
             for number in range(len(self.classes_) == 2, len(self.classes_))
         ]
         coefficients = np.array([machine.coefficients for machine in machines])
@@ -90,7 +90,7 @@ class SimplexMklClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
                 rows = slice(start, start + _ROWS_AT_ONCE)
                 values = kernel.matrix(queries[rows], self.vectors_[number], self.scales_[number])
                 scores[rows] += values @ shares
-        return floats(scores[:, 0] if len(self.classes_) == 2 else scores)
+        return as_float32(scores[:, 0] if len(self.classes_) == 2 else scores)
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)
@@ -114,7 +114,7 @@ class SimplexMklClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             raise ValueError(f"`kernels` cannot be used:\n{explain(error)}") from error
 
     def _columns(self, X: Floats, group: Any, kernel: Kernel) -> Floats:
-        columns = floats(X[:, group]).reshape(len(X), -1)
+        columns = as_float32(X[:, group]).reshape(len(X), -1)
         if not kernel.accepts_negative:
             check_non_negative(columns, f"the kernel {kernel.name}")
         return columns

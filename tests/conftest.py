@@ -9,9 +9,9 @@ import pytest
 from hypothesis import settings
 
 import mkframe
-from mkframe import compiled
-from mkframe.api import View, random_for
-from mkframe.plugin.registry import Registry
+from mkframe.api import View
+from mkframe.pipeline.contracts.registry import Registry
+from mkframe.runtime import compiled, seeded_rng
 from mkframe_builtins.datasets.shapes import draw_scene
 from tests.formats import AWKWARD, write_data
 
@@ -60,7 +60,7 @@ def registry():
 
 @pytest.fixture(scope="session")
 def scene():
-    return draw_scene(random_for("a scene"))[0]
+    return draw_scene(seeded_rng("a scene"))[0]
 
 
 @pytest.fixture(scope="session")

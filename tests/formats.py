@@ -6,7 +6,7 @@ import json
 import yaml
 from PIL import Image
 
-from mkframe.api import random_for
+from mkframe.runtime import seeded_rng
 from mkframe_builtins.datasets.shapes import HEIGHT, LOOKS, WIDTH, draw_scene
 
 AWKWARD = {"ball": "=red ball", "crate": "<b>caisse/é", "star": "no", "tent": "1"}
@@ -16,7 +16,7 @@ def scenes(folder, split, count, renamed):
     """Saves the images, and gives each one's name and objects."""
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(count):
-        image, objects = draw_scene(random_for(split, number))
+        image, objects = draw_scene(seeded_rng(split, number))
         Image.fromarray(image).save(folder / f"{split}{number}.png", compress_level=1)
         yield f"{split}{number}", [(renamed.get(x.label, x.label), x.box) for x in objects]
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from mkframe.api import Channel, DataSet, DenseMap, Kernel, Proposer, Rescorer, ScoredBoxes
-from mkframe.plugin.registry import Registry
-from mkframe.plugin.steps import Step
+from mkframe.pipeline.contracts.registry import Registry
+from mkframe.pipeline.contracts.steps import Step
 from mkframe.testing import check
 
 WORDS = {"use": "phow-gray", "words": 20, "samples": 2000}

@@ -12,7 +12,7 @@ import pytest
 import mkframe
 from mkframe.recipe.files import installed_recipes
 from mkframe.recipe.schema import load_recipe
-from mkframe.work import statefile
+from mkframe.runtime import statefile
 from tests.formats import WRITERS, write_data
 
 EACH = int(os.environ.get("MKFRAME_MUTATIONS", 600)) // 4

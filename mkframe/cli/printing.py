@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from mkframe.report import tables
 
 if TYPE_CHECKING:
-    from mkframe.commands.ablate import Ablation
-    from mkframe.commands.run import Run
-    from mkframe.evaluation.average_precision import Scores
+    from mkframe.evaluation.precision_recall import Scores
+    from mkframe.workflows.ablate import Ablation
+    from mkframe.workflows.run import Run
 
 
 def print_table(table: tables.Table) -> None:

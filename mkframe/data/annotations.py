@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mkframe.arrays import Floats, Mask
-from mkframe.data.boxes import shares_inside
+from mkframe.ops.arrays import Floats, Mask
+from mkframe.ops.boxes import intersection_over_area
 
 WHOLE = "all"
 """The split that holds every image of a data set."""
@@ -36,7 +36,7 @@ def in_crowd(boxes: Floats, objects: Sequence[Object], label: str | None = None)
     crowds = boxes_of([item for item in objects if item.crowd], label)
     if not len(crowds):
         return np.zeros(len(boxes), bool)
-    return shares_inside(boxes[:, None], crowds[None]).max(axis=1) >= 0.5
+    return intersection_over_area(boxes[:, None], crowds[None]).max(axis=1) >= 0.5
 
 
 @dataclass(frozen=True)

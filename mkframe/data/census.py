@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.arrays import Floats
 from mkframe.data.annotations import Record, boxes_of
-from mkframe.data.boxes import areas
+from mkframe.ops.arrays import Floats
+from mkframe.ops.boxes import areas
 
 SMALL_BOX = 32
 FINDABLE_BOX = 12

@@ -59,7 +59,7 @@ class CsvHeader:
         return mark if marked and all(re.fullmatch(grouped, cell) for cell in marked) else None
 
 
-def with_point(cell: str, doubtful_mark: str | None) -> str:
+def with_decimal_point(cell: str, doubtful_mark: str | None) -> str:
     """A number's text, with a decimal point for a decimal comma."""
     if doubtful_mark and doubtful_mark in cell:
         raise ValueError(

@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
-from mkframe.arrays import Array, Pixels
 from mkframe.errors import ImageError
+from mkframe.ops.arrays import Array, Pixels
 
 ImageLike: TypeAlias = "str | os.PathLike[str] | Array | Image.Image"
 

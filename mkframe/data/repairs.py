@@ -12,9 +12,9 @@ import numpy as np
 import xxhash
 
 from mkframe.data.annotations import Object, Record, Split, boxes_of
-from mkframe.data.boxes import rescaled
 from mkframe.data.images import image_size
-from mkframe.errors import ImageError, MkframeError, some
+from mkframe.errors import ImageError, MkframeError, abridged
+from mkframe.ops.boxes import rescaled
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def repaired(
 def report(split: Split, findings: Mapping[str, Sequence[str]]) -> None:
     """One warning for each kind of finding, with its count and its first images."""
     for kind, names in findings.items():
-        log.warning("%s: %d %s (%s)", split.name, len(names), kind, some(dict.fromkeys(names)))
+        log.warning("%s: %d %s (%s)", split.name, len(names), kind, abridged(dict.fromkeys(names)))
 
 
 def _renamed(split: Split, rename: Renaming) -> Split:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mkframe.data.annotations import Record
 
 
-def deal(records: Sequence[Record], shares: Sequence[float]) -> list[int]:
+def stratified_parts(records: Sequence[Record], shares: Sequence[float]) -> list[int]:
     """Each image's part. They are dealt out by their rarest class, and copies stay together."""
     labels = [{item.label for item in record.objects or ()} for record in records]
     images_with = Counter(label for present in labels for label in present)

@@ -1,1 +1,14 @@
 """Detections against ground truth."""
+
+from mkframe.evaluation.matching import Matches, by_class, match_all
+from mkframe.evaluation.operating_point import f1_scores
+from mkframe.evaluation.precision_recall import average_precision, pr_curve
+
+__all__ = [
+    "Matches",
+    "average_precision",
+    "by_class",
+    "f1_scores",
+    "match_all",
+    "pr_curve",
+]

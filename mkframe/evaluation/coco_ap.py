@@ -5,8 +5,9 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-from mkframe.arrays import Floats, Ints
-from mkframe.evaluation.matching import Found, Truth
+from mkframe.data.results.found import Found
+from mkframe.evaluation.matching import Truth
+from mkframe.ops.arrays import Floats, Ints
 
 
 def coco_aps(classes: Mapping[str, tuple[Found, Truth]]) -> dict[str, float]:

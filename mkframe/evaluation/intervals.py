@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mkframe.arrays import Floats
-from mkframe.evaluation.average_precision import Scores, average_precision, curve
+from mkframe.evaluation.precision_recall import Scores, average_precision, pr_curve
+from mkframe.ops.arrays import Floats
 
 RESAMPLES = 1000
 CONFIDENCE = 0.95
@@ -28,7 +28,7 @@ def resampled_aps(scores: Scores, images: int) -> dict[str, Floats]:
         for label, column in aps.items():
             matches = scores.matches[label]
             if repeats[matches.truth.images[~matches.truth.difficult]].any():
-                column[number] = average_precision(*curve(matches, repeats), scores.metric)
+                column[number] = average_precision(*pr_curve(matches, repeats), scores.metric)
     return aps
 
 

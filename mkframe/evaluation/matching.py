@@ -7,29 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from mkframe.arrays import Floats, Ints, Mask
 from mkframe.data.annotations import Object
-from mkframe.data.boxes import Detections, paired_overlaps, shares_inside
+from mkframe.data.results.found import Found
+from mkframe.ops.arrays import Floats, Ints, Mask
+from mkframe.ops.boxes import Detections, intersection_over_area, paired_iou
 
-HIT_OVERLAP = 0.5
-
-
-@dataclass(frozen=True)
-class Found:
-    """One class's detections in a split: (n,) places of their images, (n,) scores, (n, 4) boxes."""
-
-    images: Ints
-    scores: Floats
-    boxes: Floats
-
-    @classmethod
-    def from_rows(cls, rows: Any) -> "Found":
-        """From rows of image, score, x1, y1, x2, y2."""
-        table = np.asarray(rows, np.float64).reshape(-1, 6)
-        return cls(table[:, 0].astype(np.intp), table[:, 1], table[:, 2:])
-
-    def __getitem__(self, rows: Any) -> "Found":
-        return Found(self.images[rows], self.scores[rows], self.boxes[rows])
+MATCH_IOU = 0.5
 
 
 def by_class(images: Iterable[Detections], classes: Sequence[str]) -> dict[str, Found]:
@@ -87,7 +70,7 @@ class Matches:
 
 
 def nearest_objects(
-    found: Found, truth: Truth, measure: Callable[[Floats, Floats], Floats] = paired_overlaps
+    found: Found, truth: Truth, measure: Callable[[Floats, Floats], Floats] = paired_iou
 ) -> tuple[Ints, Floats]:
     """For each detection: the object in its image that it overlaps most, and by how much."""
     first = np.searchsorted(truth.images, found.images)
@@ -107,12 +90,14 @@ def match(found: Found, truth: Truth) -> Matches:
     order = np.argsort(-found.scores, kind="stable")
     found = found[order]
     nearest, overlap = nearest_objects(found, truth)
-    close = np.flatnonzero(overlap >= HIT_OVERLAP)
+    close = np.flatnonzero(overlap >= MATCH_IOU)
     hit, counted = np.zeros(len(nearest), bool), np.ones(len(nearest), bool)
     hit_objects, first = np.unique(nearest[close], return_index=True)
     hit[close[first]] = True
     counted[close] = ~truth.difficult[nearest[close]]
-    counted &= hit | (nearest_objects(found, truth[truth.crowd], shares_inside)[1] < HIT_OVERLAP)
+    counted &= hit | (
+        nearest_objects(found, truth[truth.crowd], intersection_over_area)[1] < MATCH_IOU
+    )
     missed = ~truth.difficult
     missed[hit_objects] = False
     return Matches(found[counted], hit[counted], truth, missed, order[counted])

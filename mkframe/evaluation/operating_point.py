@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mkframe.arrays import Floats
 from mkframe.evaluation.matching import Matches
+from mkframe.ops.arrays import Floats
 
 
 class OperatingPoint(NamedTuple):
@@ -30,7 +30,7 @@ def operating_point(matches: Matches, threshold: float, images: int) -> Operatin
     )
 
 
-def f_scores(matches: Matches) -> Floats:
+def f1_scores(matches: Matches) -> Floats:
     """The harmonic mean of precision and recall, after 0, 1, 2, ... detections."""
     hits = np.append(0, matches.hit.cumsum())
     return 2 * hits / np.maximum(np.arange(len(hits)) + matches.objects, 1)

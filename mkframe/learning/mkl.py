@@ -10,15 +10,15 @@ same search does that, over weights that are divided by their sum before each SV
 
 import numpy as np
 
-from mkframe.arrays import Floats
 from mkframe.learning.svm import Machine, SvmProblem
+from mkframe.ops.arrays import Floats
 
 SMALLEST_WEIGHT = 1e-4
 _WARM_UP_STEPS = 3
 _WARM_UP_TOLERANCE = 0.05
 
 
-def learn_weights(
+def learn_kernel_weights(
     problem: SvmProblem,
     penalty: float | None = 1.0,
     steps: int = 40,

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.arrays import Floats, floats
-from mkframe.compiled import load_loops
 from mkframe.learning.samples import Samples
-from mkframe.work.statefile import State, storable
+from mkframe.ops.arrays import Floats, as_float32
+from mkframe.runtime.compiled import load_loops
+from mkframe.runtime.statefile import State, storable
 
 _loops = load_loops(__name__)
 
@@ -37,7 +37,7 @@ class Network:
         """One wide network that gives the mean of their outputs."""
         bias = sum(network.output[-1:] for network in networks)
         output = np.vstack([*(network.output[:-1] for network in networks), bias])
-        return cls(np.hstack([x.hidden for x in networks]), floats(output / len(networks)))
+        return cls(np.hstack([x.hidden for x in networks]), as_float32(output / len(networks)))
 
     def __call__(self, features: Floats) -> tuple[Floats, Floats]:
         """For (n, length) features: (n, classes) log-odds, and (n, 4) offsets."""
@@ -46,10 +46,10 @@ class Network:
         if logits.shape[1] == 2:
             return logits[:, 1:] - logits[:, :1], offsets
         shares = _softmax(logits.astype(np.float64))[:, 1:]
-        return floats(np.log((shares + 1e-30) / (1 - shares + 1e-15))), offsets
+        return as_float32(np.log((shares + 1e-30) / (1 - shares + 1e-15))), offsets
 
 
-def train_network(
+def train_mlp(
     run: Callable[..., Iterable[Network]], samples: Samples, classes: int, width: int, epochs: float
 ) -> Network:
     """The mean of a few narrow networks, which `run` trains as `TrainingSet.map` would."""
@@ -62,11 +62,11 @@ def _train_member(classes: int, width: int, steps: int, common: State, number: i
     """By AdamW on standardised features, at a rate that rises briefly and then falls to 0."""
     samples, rng = common["samples"], np.random.default_rng(number)
     count, length = samples.codes.shape
-    some = floats(samples.codes[:: max(1, count // 4000)])
+    some = as_float32(samples.codes[:: max(1, count // 4000)])
     mean, spread = some.mean(axis=0), some.std(axis=0)
     gain = 1 / (spread + 0.3 * spread.mean() + 1e-6)
     layers = [
-        floats(rng.normal(0, length**-0.5, (length + 1, width))),
+        as_float32(rng.normal(0, length**-0.5, (length + 1, width))),
         np.zeros((width + 1, classes + 5), np.float32),
     ]
     moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in layers]
@@ -84,7 +84,7 @@ def _train_member(classes: int, width: int, steps: int, common: State, number: i
             _adam_step(layer, gradient, *moment, float(rate * pace), step)
     weights = layers[0][:-1] * gain[:, None]
     hidden = np.vstack([weights * samples.CODES_IN_ONE, layers[0][-1] - mean @ weights])
-    return Network(floats(hidden), layers[1])
+    return Network(as_float32(hidden), layers[1])
 
 
 def loss_gradients(network: Network, inputs: Floats, kept: Floats, batch: Samples) -> list[Floats]:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from mkframe.arrays import Array, Floats, floats
-from mkframe.compiled import load_loops
-from mkframe.work.statefile import storable
+from mkframe.ops.arrays import Array, Floats, as_float32
+from mkframe.runtime.compiled import load_loops
+from mkframe.runtime.statefile import storable
 
 _loops = load_loops(__name__)
 
@@ -36,7 +36,7 @@ class Packed:
     def of(cls, histograms: Floats, *, rounded: bool = True) -> "Packed":
         codes = np.empty(histograms.shape, np.int8 if rounded else np.float32)
         scales = np.empty(len(codes), np.float32)
-        _loops.pack(floats(histograms), codes, scales)
+        _loops.pack(as_float32(histograms), codes, scales)
         return cls(codes, scales)
 
     @classmethod

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.arrays import Floats, Ints, floats
-from mkframe.features.hinges import Hinges
-from mkframe.features.pooling import Block, Norm
-from mkframe.features.view import View
-from mkframe.work.statefile import storable
+from mkframe.ops.arrays import Floats, Ints, as_float32
+from mkframe.ops.hinges import Hinges
+from mkframe.ops.pooling import Block, Norm
+from mkframe.ops.view import View
+from mkframe.runtime.statefile import storable
 
 _LEVELS = 400
 """Support values are rounded to this many levels, so that g is evaluated only once for each."""
@@ -55,7 +55,7 @@ class PsiTable:
         emphasis = np.sqrt(frequency + 1e-2 / len(levels))[:, None]
         basis = np.minimum(levels[:, None], places) * emphasis
         fitted = np.linalg.lstsq(basis, (between - between[0]) * emphasis, rcond=1e-9)[0]
-        hinges = Hinges(floats(places), floats(fitted @ shares.T))
+        hinges = Hinges(as_float32(places), as_float32(fitted @ shares.T))
         return cls(hinges, float(shares.sum(axis=0) @ between[0]))
 
     def score(self, view: View, boxes: Floats, block: Block, norm: Norm) -> Floats:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mkframe.arrays import Array, Floats, Ints, floats
 from mkframe.data.annotations import Object, boxes_of, in_crowd
-from mkframe.data.boxes import overlaps
-from mkframe.data.offsets import moved, offsets_to
-from mkframe.work.statefile import storable
+from mkframe.ops.arrays import Array, Floats, Ints, as_float32
+from mkframe.ops.boxes import box_iou
+from mkframe.ops.offsets import apply_offsets, box_offsets
+from mkframe.runtime.statefile import storable
 
 
 @storable
@@ -44,7 +44,7 @@ class Samples:
         objects = [item for item in objects if item.label in classes]
         # A box that meets no object is nearest to this last one, which it cannot meet.
         targets = np.vstack([boxes_of(objects), (-2, -2, -1, -1)])
-        every = overlaps(boxes, targets)
+        every = box_iou(boxes, targets)
         nearest = every.argmax(axis=1)
         quality = np.interp(every.max(axis=1), ramp, (0, 1))
         difficult = np.array([*(item.difficult for item in objects), False])[nearest]
@@ -52,8 +52,8 @@ class Samples:
         boxes, nearest, quality = boxes[kept], nearest[kept], quality[kept]
         codes = np.clip(np.rint(describe(boxes) * cls.CODES_IN_ONE), -127, 127).astype(np.int8)
         numbers = np.array([*(classes.index(item.label) for item in objects), 0], np.int32)
-        offsets = offsets_to(targets[nearest], boxes) * (quality[:, None] > 0)
-        return cls(codes, numbers[nearest], floats(quality), offsets)
+        offsets = box_offsets(targets[nearest], boxes) * (quality[:, None] > 0)
+        return cls(codes, numbers[nearest], as_float32(quality), offsets)
 
     @classmethod
     def join(cls, parts: Sequence["Samples"]) -> "Samples":
@@ -66,7 +66,7 @@ class Samples:
         return Samples(*(column[rows] for column in vars(self).values()))
 
 
-def jittered(
+def jitter_boxes(
     objects: Sequence[Object],
     count: int,
     spread: float,
@@ -87,4 +87,4 @@ def jittered(
     chosen = np.minimum(np.searchsorted(chances.cumsum(), draws), len(objects) - 1)
     offsets = rng.normal(0, spread, (count, 4)) * rng.uniform(0.15, 1, (count, 1))
     offsets[:, 2:] = offsets[:, 2:] @ [[1.25, 0.5], [0.5, 1.25]]  # sides tend to stretch together
-    return moved(boxes_of(objects)[chosen], offsets, size)
+    return apply_offsets(boxes_of(objects)[chosen], offsets, size)

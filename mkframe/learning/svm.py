@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.arrays import Floats, Mask, floats
-from mkframe.compiled import load_loops
+from mkframe.ops.arrays import Floats, Mask, as_float32
+from mkframe.runtime.compiled import load_loops
 
 _loops = load_loops(__name__)
 
@@ -36,7 +36,7 @@ class SvmProblem:
     def __init__(self, grams: Floats, positive: Mask, cost: float) -> None:
         if grams.shape[1:] != (len(positive),) * 2 or positive.all() or not positive.any():
             raise ValueError("an SVM needs square Gram matrices, and samples of both labels")
-        self.grams = floats(grams)
+        self.grams = as_float32(grams)
         self._labels = np.where(positive, 1.0, -1.0)
         self._bounds = np.stack([np.where(positive, 0.0, -cost), np.where(positive, cost, 0.0)])
         self._coefficients = np.zeros(len(positive))
@@ -54,10 +54,10 @@ class SvmProblem:
         return other
 
     def solve(self, weights: Floats, tolerance: float = TOLERANCE) -> Machine:
-        diagonal = floats(weights @ np.diagonal(self.grams, axis1=1, axis2=2))
+        diagonal = as_float32(weights @ np.diagonal(self.grams, axis1=1, axis2=2))
         residuals = self._labels.copy()
         bias = _loops.solve(
-            self.grams, floats(weights), diagonal, self._rows,
+            self.grams, as_float32(weights), diagonal, self._rows,
             self._bounds, self._coefficients, residuals, tolerance,
         )  # fmt: skip
         objective = self._coefficients @ (self._labels + residuals) / 2
@@ -68,5 +68,5 @@ class SvmProblem:
         if machine.coefficients.shape != self._labels.shape:
             raise ValueError("the machine is one of another problem")
         norms = np.empty(len(self.grams))
-        _loops.quadratic_forms(self.grams, floats(machine.coefficients), norms)
+        _loops.quadratic_forms(self.grams, as_float32(machine.coefficients), norms)
         return norms

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mkframe.data.yaml_text import MAX_BYTES, parse_yaml
-from mkframe.errors import MkframeError, suggest
+from mkframe.errors import MkframeError, did_you_mean
 from mkframe.recipe.overrides import merged
 
 MAX_EXTENDS = 10
@@ -48,7 +48,7 @@ def _find(name: str, folder: Path, children: tuple[Path, ...]) -> Path:
     # Unlike Path.is_file, this takes a name that is too long for one that is not there.
     found = [x.resolve() for x in places if x is not None and os.path.isfile(x)]  # noqa: PTH113
     if not found:
-        remedy = suggest(Path(name).stem, installed)
+        remedy = did_you_mean(Path(name).stem, installed)
         raise MkframeError(f"'{name}' is neither a file nor an installed recipe. {remedy}")
     # A user's demo.yaml may extend the installed recipe of the same name.
     return next((place for place in found if place not in children), found[0])

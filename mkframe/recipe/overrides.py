@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from mkframe.data.yaml_text import parse_yaml
-from mkframe.errors import MkframeError, suggest
-from mkframe.plugin.component import INHERITED
+from mkframe.errors import MkframeError, did_you_mean
+from mkframe.pipeline.contracts.component import INHERITED
 
 
 def merged(old: Any, new: Any) -> Any:
@@ -87,7 +87,7 @@ def _place(items: list[Any], key: str, *, by_number: bool = True) -> int:
         return names.index(key)
     numbers = [str(place) for place in range(len(items) * by_number)]
     valid = [name for name in names if names.count(name) == 1] + numbers
-    raise ValueError(f"the list has no single item '{key}'. {suggest(key, valid)}")
+    raise ValueError(f"the list has no single item '{key}'. {did_you_mean(key, valid)}")
 
 
 def _merged_maps(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

@@ -20,19 +20,18 @@ from pydantic import (
 from mkframe.data.census import SMALL_BOX, Census
 from mkframe.data.images import Scaling
 from mkframe.errors import MkframeError
-from mkframe.plugin.channels import Channel
-from mkframe.plugin.component import Component, Options
-from mkframe.plugin.datasets import DataSet
-from mkframe.plugin.negatives import NegativeRule
-from mkframe.plugin.registry import Registry
-from mkframe.plugin.steps import Proposer, Pyramid, Rescorer, Stage, Step
+from mkframe.pipeline.contracts.channels import Channel
+from mkframe.pipeline.contracts.component import Component, ImageSize, Options, explain
+from mkframe.pipeline.contracts.datasets import DataSet
+from mkframe.pipeline.contracts.negatives import NegativeRule
+from mkframe.pipeline.contracts.registry import Registry
+from mkframe.pipeline.contracts.steps import Proposer, Pyramid, Rescorer, Stage, Step
 from mkframe.recipe.files import extended, read_recipe
 from mkframe.recipe.overrides import with_setting
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Component)
 RecipeLike: TypeAlias = str | os.PathLike[str] | dict[str, Any]
-ImageSize: TypeAlias = Annotated[int, Field(ge=32, le=2000)]
 
 
 def _listed(value: Any) -> Any:
@@ -193,25 +192,3 @@ def load_recipe(source: RecipeLike, settings: Iterable[str], registry: Registry)
     except ValidationError as error:
         title = "The recipe" if isinstance(source, dict) else f"The recipe {source}"
         raise MkframeError(f"{title} cannot be used:\n{explain(error)}") from error
-
-
-def explain(error: ValidationError) -> str:
-    """A line for each mistake, led by its dotted key."""
-    lines = []
-    mistakes = error.errors()
-    for mistake in mistakes:
-        place = mistake["loc"]
-        if mistake["type"] == "too_short" and any(
-            m["loc"][: len(place)] == place for m in mistakes if m is not mistake
-        ):
-            continue  # a list is short only because its items failed
-        message = mistake["msg"].removeprefix("Value error, ").replace("tuple", "list")
-        if mistake["type"] == "missing":
-            message = "This key is missing."
-        elif mistake["type"] != "value_error" and mistake["input"] is None:
-            message += ", and none is given."
-        elif mistake["type"] != "value_error":
-            message += f", not {str(mistake['input'])[:60]!r}."
-        key = ".".join(map(str, place))
-        lines.append(f"  {key}: {message}" if key else f"  {message}")
-    return "\n".join(lines)

@@ -10,12 +10,12 @@ import numpy as np
 
 from mkframe.data.annotations import WHOLE, Object
 from mkframe.data.repairs import class_key, repaired
-from mkframe.errors import MkframeError, suggest
-from mkframe.plugin.datasets import DataSet
-from mkframe.plugin.registry import Registry
+from mkframe.errors import MkframeError, did_you_mean
+from mkframe.pipeline.contracts.datasets import DataSet
+from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.schema import Data
 from mkframe.recipe.splits import raw_split
-from mkframe.work.accounting import charged_to
+from mkframe.runtime.accounting import attributed_to
 
 SAME_CORNER = 1.5
 """Formats agree on a box if its corners lie this close: some count from 0, and some from 1."""
@@ -69,9 +69,8 @@ class Source:
         for spelling in (name, *spellings):
             if spelling in (*self.splits, WHOLE):
                 return spelling
-        raise MkframeError(
-            f"{self.dataset.path} has no split '{name}'. {suggest(name, {*self.splits, WHOLE})}"
-        )
+        choices = did_you_mean(name, {*self.splits, WHOLE})
+        raise MkframeError(f"{self.dataset.path} has no split '{name}'. {choices}")
 
 
 def recognise(
@@ -114,7 +113,7 @@ def relocated(data: Data | None, path: Path, registry: Registry) -> Data:
 
 
 def _source(dataset: DataSet) -> Source:
-    with charged_to(dataset.name, str(dataset.path)):
+    with attributed_to(dataset.name, str(dataset.path)):
         return Source(dataset, dataset.splits())
 
 

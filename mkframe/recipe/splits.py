@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from mkframe.data.annotations import Split
 from mkframe.data.repairs import Renaming, repaired, report
-from mkframe.data.subsets import deal
+from mkframe.data.subsets import stratified_parts
 from mkframe.errors import MkframeError
-from mkframe.plugin.datasets import DataSet
-from mkframe.work.accounting import charged_to
+from mkframe.pipeline.contracts.datasets import DataSet
+from mkframe.runtime.accounting import attributed_to
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def read_split(
 
 def raw_split(dataset: DataSet) -> Split:
     """The split as its files have it."""
-    with charged_to(dataset.name, str(dataset.path or "its data")):
+    with attributed_to(dataset.name, str(dataset.path or "its data")):
         name = dataset.split or ""
         if "+" not in name or name in dataset.splits():
             return dataset.read()
@@ -60,7 +60,7 @@ def raw_split(dataset: DataSet) -> Split:
 
 def _part(split: Split, name: str) -> Split:
     by_content = sorted(split.records, key=lambda record: record.digest)
-    parts = deal(by_content, list(SHARES.values()))
+    parts = stratified_parts(by_content, list(SHARES.values()))
     wanted = {
         r.digest for r, part in zip(by_content, parts, strict=True) if list(SHARES)[part] == name
     }

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from mkframe.arrays import Floats
 from mkframe.data.annotations import Record, boxes_of
-from mkframe.data.boxes import areas, rescaled
 from mkframe.data.images import Scaling, read_image
 from mkframe.evaluation.matching import Matches, nearest_objects
+from mkframe.ops.arrays import Floats
+from mkframe.ops.boxes import areas, rescaled
 
 PICTURES = 6
 SIDE = 180

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mkframe.detection.cascade import Cascade
-from mkframe.plugin.steps import Graph
+from mkframe.pipeline.cascade import Cascade
+from mkframe.pipeline.contracts.steps import Graph
 from mkframe.report import plots
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mkframe.evaluation.average_precision import Scores, curve
-from mkframe.experiment.comparison import Row, Variant
-from mkframe.experiment.outcome import Outcome
+from mkframe.evaluation.precision_recall import Scores, pr_curve
 from mkframe.report import gallery, graphs, plots, tables
-from mkframe.work.workers import Workers, batches
+from mkframe.report.comparison import Row, Variant
+from mkframe.runtime.workers import Workers, batches
+from mkframe.training.outcome import Outcome
 
 _PANELS_IN_A_STRIP = 4
 
@@ -67,7 +67,7 @@ def _panels(
     label: str, scores: Mapping[str, Scores], outcomes: Mapping[str, Outcome]
 ) -> list[plots.Panel]:
     curves = {
-        f"{name}: {tables.percent(s.ap[label])}": curve(s.matches[label])
+        f"{name}: {tables.percent(s.ap[label])}": pr_curve(s.matches[label])
         for name, s in scores.items()
         if label in s.ap
     }

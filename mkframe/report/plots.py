@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from mkframe.arrays import Floats
-from mkframe.experiment.diagnosis import CANDIDATE_COUNTS
+from mkframe.ops.arrays import Floats
+from mkframe.training.diagnosis import CANDIDATE_COUNTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,10 +7,10 @@ from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from mkframe.evaluation.average_precision import Scores
-    from mkframe.experiment.comparison import Row
-    from mkframe.experiment.outcome import Outcome
-    from mkframe.experiment.summary import ClassSummary
+    from mkframe.evaluation.precision_recall import Scores
+    from mkframe.evaluation.summary import ClassSummary
+    from mkframe.report.comparison import Row
+    from mkframe.training.outcome import Outcome
 
 
 class Table(NamedTuple):
@@ -31,7 +31,7 @@ def ap_table(
     earlier: Mapping[str, Mapping[str, float]] | None = None,
     published: Mapping[str, Mapping[str, float]] | None = None,
 ) -> Table:
-    from mkframe.evaluation.average_precision import METRICS, mean_over
+    from mkframe.evaluation.precision_recall import METRICS, mean_over
 
     columns = {**(earlier or {}), "AP": scores.ap}
     for title, aps in (published or {}).items():
@@ -46,7 +46,7 @@ def ap_table(
 
 
 def summary_table(scores: Scores, summary: Mapping[str, ClassSummary]) -> Table:
-    from mkframe.evaluation.average_precision import METRICS
+    from mkframe.evaluation.precision_recall import METRICS
 
     rows = []
     for label, matches in scores.matches.items():
@@ -107,7 +107,7 @@ def learned_tables(outcome: Outcome) -> list[Table]:
 
 
 def time_table(outcome: Outcome) -> Table:
-    from mkframe.work.progress import duration
+    from mkframe.runtime.progress_bars import duration
 
     total = sum(outcome.core_seconds.values())
     rows = [

@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from mkframe.arrays import Floats, Pixels, floats
 from mkframe.data.annotations import WHOLE, boxes_of
-from mkframe.data.boxes import Detections, ScoredBoxes, overlaps
 from mkframe.data.repairs import repaired
-from mkframe.detection.cascade import NOTHING
-from mkframe.features.maps import DenseMap, Words
-from mkframe.features.pooling import Block
-from mkframe.features.view import View
 from mkframe.learning.packing import Packed
-from mkframe.plugin.channels import Channel
-from mkframe.plugin.component import Component
-from mkframe.plugin.datasets import DataSet
-from mkframe.plugin.kernels import Kernel
-from mkframe.plugin.registry import Registry
-from mkframe.plugin.steps import Classifier, Proposer, Regions, Rescorer, Step
+from mkframe.ops.arrays import Floats, Pixels, as_float32
+from mkframe.ops.boxes import Detections, ScoredBoxes, box_iou
+from mkframe.ops.maps import DenseMap, Words
+from mkframe.ops.pooling import Block
+from mkframe.ops.view import View
+from mkframe.pipeline.cascade import NOTHING
+from mkframe.pipeline.contracts.channels import Channel
+from mkframe.pipeline.contracts.component import Component
+from mkframe.pipeline.contracts.datasets import DataSet
+from mkframe.pipeline.contracts.kernels import Kernel
+from mkframe.pipeline.contracts.registry import Registry
+from mkframe.pipeline.contracts.steps import Classifier, Proposer, Regions, Rescorer, Step
+from mkframe.runtime.statefile import State, digest
 from mkframe.testing.scenes import CLASSES, SceneSet, candidates, learned, scenes, sent, stored
-from mkframe.work.statefile import State, digest
 
 
 def check(kind: type[Component], /, **options: Any) -> None:
@@ -96,7 +96,7 @@ def _check_channel(channel: Channel) -> None:
             reach = np.add((width, height), getattr(features.at, "stride", 0))
             _expect((features.points <= reach).all(), "points inside the image, as x, y")
         view = View("", (width, height), {channel.name: features}.__getitem__)
-        (pooled,) = view.pool(floats([(0, 0, width, height)]), [Block(channel.name, 1)])
+        (pooled,) = view.pool(as_float32([(0, 0, width, height)]), [Block(channel.name, 1)])
         depths.add(pooled.shape[1])
     _expect(len(depths) == 1, "the same number of bins for every image")
 
@@ -106,10 +106,10 @@ def _check_kernel(kernel: Kernel) -> None:
     values: Floats = rng.random((70, 37)) * (rng.random((70, 37)) < 0.4)
     values -= values.mean() * kernel.accepts_negative
     values[0] = 0  # an empty region
-    rows = Packed.of(floats(values / np.abs(values).sum(axis=1).mean()), rounded=False)
+    rows = Packed.of(as_float32(values / np.abs(values).sum(axis=1).mean()), rounded=False)
     values, gram = rows.values(), np.empty((70, 70), np.float32)
     scale = kernel.gram(rows, gram)
-    sums = floats(kernel.g(values[:, None], values[None]).sum(axis=2))
+    sums = as_float32(kernel.g(values[:, None], values[None]).sum(axis=2))
     _expect(np.isfinite(sums).all(), "a finite g, also for two empty bins")
     plain = kernel.f(sums.copy(), scale)
     _expect(not kernel.additive or np.array_equal(plain, sums), "`additive = False` with an f")
@@ -176,7 +176,7 @@ def _check_classifier(classifier: Classifier, training: SceneSet, views: Sequenc
     pairs = list(zip(training.views, boxes, strict=True))
     pooled = [view.pool(own, classifier.blocks, classifier.kernel.norm) for view, own in pairs]
     best = [
-        overlaps(own, boxes_of(view.objects, CLASSES[0])).max(1, initial=0) for view, own in pairs
+        box_iou(own, boxes_of(view.objects, CLASSES[0])).max(1, initial=0) for view, own in pairs
     ]
     positive = np.concatenate(best) > 0.5
     regions = Regions([Packed.of(np.concatenate(x)) for x in zip(*pooled, strict=True)], positive)
@@ -187,6 +187,6 @@ def _check_classifier(classifier: Classifier, training: SceneSet, views: Sequenc
     _expect(scores.shape == positive.shape, "one score for each box")
     _expect(scores[positive].mean() > scores[~positive].mean(), "higher scores for the positives")
     for view in views:
-        found = floats([(0, 0, *view.size), (0, 0, 0, 0)])
+        found = as_float32([(0, 0, *view.size), (0, 0, 0, 0)])
         _expect(np.isfinite(classifier.score(view, found, state)).all(), "finite scores")
     return state

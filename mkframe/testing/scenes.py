@@ -10,15 +10,15 @@ from typing import Any, NamedTuple, TypeVar
 import cloudpickle
 import numpy as np
 
-from mkframe.arrays import Pixels
 from mkframe.data.annotations import Object, boxes_of
-from mkframe.data.boxes import Detections, ScoredBoxes, overlaps
-from mkframe.features.maps import FeatureMap
-from mkframe.features.view import View
-from mkframe.learning.samples import jittered
-from mkframe.plugin.channels import Channel
-from mkframe.work import statefile
-from mkframe.work.statefile import State
+from mkframe.learning.samples import jitter_boxes
+from mkframe.ops.arrays import Pixels
+from mkframe.ops.boxes import Detections, ScoredBoxes, box_iou
+from mkframe.ops.maps import FeatureMap
+from mkframe.ops.view import View
+from mkframe.pipeline.contracts.channels import Channel
+from mkframe.runtime import statefile
+from mkframe.runtime.statefile import State
 
 T = TypeVar("T")
 
@@ -81,8 +81,8 @@ def candidates(view: View) -> Detections:
     anywhere = np.hstack([corners, corners + np.multiply(view.size, 0.3)])
     for label in CLASSES:
         objects = [item for item in view.objects if item.label == label]
-        boxes = np.vstack([jittered(objects, 3, 0.1, view.size, rng), anywhere])
-        best = overlaps(boxes, boxes_of(objects)).max(axis=1, initial=0)
+        boxes = np.vstack([jitter_boxes(objects, 3, 0.1, view.size, rng), anywhere])
+        best = box_iou(boxes, boxes_of(objects)).max(axis=1, initial=0)
         found[label] = stored(
             ScoredBoxes(boxes, 2 * best - 1 + rng.normal(0, 0.3, len(boxes))).best()
         )

@@ -7,21 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.arrays import Pixels
 from mkframe.data.annotations import Object, Record, boxes_of
-from mkframe.data.boxes import Detections, ScoredBoxes, mirrored, rescaled
 from mkframe.data.images import Scaling, read_image
-from mkframe.detection.cascade import NOTHING, Cascade, TrainedClassifier, TrainedStep, folds_of
 from mkframe.errors import DamagedFileError, MkframeError
-from mkframe.features.maps import FeatureMap
-from mkframe.features.view import View
-from mkframe.work.accounting import charged_to
-from mkframe.work.statefile import State, digest
-from mkframe.work.store import Entry, Store, key_of
+from mkframe.ops.arrays import Pixels
+from mkframe.ops.boxes import Detections, ScoredBoxes, mirrored, rescaled
+from mkframe.ops.maps import FeatureMap
+from mkframe.ops.view import View
+from mkframe.pipeline.cascade import NOTHING, Cascade, TrainedClassifier, TrainedStep, folds_of
+from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.cache import Cache, Entry, key_of
+from mkframe.runtime.statefile import State, digest
 
 
 @dataclass(frozen=True)
-class Picture:
+class TrainingImage:
     """An image of a data set, at the working size and perhaps mirrored."""
 
     record: Record
@@ -55,19 +55,19 @@ class Picture:
             boxes = mirrored(boxes, self.size[0])
         return tuple(o._replace(box=tuple(b)) for o, b in zip(objects, boxes.tolist(), strict=True))
 
-    def mirror(self) -> "Picture":
+    def mirror(self) -> "TrainingImage":
         return dataclasses.replace(self, flipped=True)
 
     def pixels(self) -> Pixels:
         assert self.record.path is not None
-        with charged_to("decoding", self.record.id):
+        with attributed_to("decoding", self.record.id):
             image, _ = read_image(
                 self.record.path, self.scaling, follow_exif=self.record.follow_exif
             )
         return np.ascontiguousarray(image[:, ::-1]) if self.flipped else image
 
 
-def labelled_key(pictures: Sequence[Picture]) -> str:
+def labelled_key(pictures: Sequence[TrainingImage]) -> str:
     """What learning from these images depends on."""
     return key_of([(picture.key, picture.record.objects) for picture in pictures])
 
@@ -87,10 +87,10 @@ def steps_key(steps: Sequence[TrainedStep]) -> list[str]:
 
 @dataclass(frozen=True)
 class Batch:
-    pictures: Sequence[Picture]
+    pictures: Sequence[TrainingImage]
     cascade: Cascade
     """As far as it is trained."""
-    store: Store
+    store: Cache
     given: Sequence[Detections] = ()
     """For a cascade without a proposer: each image's boxes from another detector."""
 
@@ -98,7 +98,7 @@ class Batch:
         for picture in self.pictures:
             yield self.view(picture, labelled=labelled)
 
-    def view(self, picture: Picture, *, labelled: bool = True) -> View:
+    def view(self, picture: TrainingImage, *, labelled: bool = True) -> View:
         pixels = functools.cache(picture.pixels)
         name = str(picture.record.path)
 
@@ -106,7 +106,7 @@ class Batch:
             trained = self.cascade.channels.get(channel)
             if trained is None:
                 raise MkframeError(f"A component uses {channel} without listing it in `channels`.")
-            with charged_to("stored maps", name):
+            with attributed_to("stored maps", name):
                 entry = self.store.entry(trained.state.path.stem, picture.key)
                 return entry.read_or(lambda: trained.extract(pixels(), name))
 

@@ -10,19 +10,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mkframe.detection.cascade import TrainedClassifier
-from mkframe.plugin.steps import Classifier
+from mkframe.pipeline.cascade import TrainedClassifier
+from mkframe.pipeline.contracts.steps import Classifier
 from mkframe.recipe.schema import Training
-from mkframe.training.batch import Batch, Picture
+from mkframe.runtime.cache import Cache, Entry, key_of
+from mkframe.runtime.statefile import State
+from mkframe.runtime.workers import Task, batches
+from mkframe.training.batch import Batch, TrainingImage
 from mkframe.training.floors import learn_floors
 from mkframe.training.memory import Budget
 from mkframe.training.mining import Chosen, Miner, Region, positives
 from mkframe.training.subsets import balanced_subsets
 from mkframe.training.working_set import Fitting, pool_regions
 from mkframe.training.workshop import Workshop
-from mkframe.work.statefile import State
-from mkframe.work.store import Entry, Store, key_of
-from mkframe.work.workers import Task, batches
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _POOLING_BATCH = 32
 class Bootstrapping:
     shop: Workshop
     classifier: Classifier
-    pictures: Sequence[Picture]
+    pictures: Sequence[TrainingImage]
     training: Training
     budget: Budget
     key: str
@@ -49,7 +49,7 @@ class Bootstrapping:
         return TrainedClassifier(self.classifier, final, floors)
 
     def refit(
-        self, stage: TrainedClassifier, folds: Sequence[Sequence[Picture]]
+        self, stage: TrainedClassifier, folds: Sequence[Sequence[TrainingImage]]
     ) -> list[TrainedClassifier]:
         """For each fold, the stage fitted again to the last round's regions in the other folds."""
         key, title = key_of(self.key, len(folds)), f"{self.name}, cross-fitting"
@@ -107,7 +107,7 @@ class Bootstrapping:
         )
         return learn_floors(images, per_object, self.training)
 
-    def _rounds(self, scratch: Store, floors: dict[str, float], final: dict[str, Entry]) -> None:
+    def _rounds(self, scratch: Cache, floors: dict[str, float], final: dict[str, Entry]) -> None:
         last = len(self._subsets) * self.training.visits
         folders = [scratch.part(f"round-{number}") for number in range(last + 1)]
         states = [{x: folder.entry("state", x) for x in final} for folder in folders[:-1]] + [final]
@@ -150,7 +150,7 @@ class Bootstrapping:
         """The order that leaves no worker alone with a long fit at the end."""
         return sorted(self._positives, key=lambda label: -len(self._positives[label]))
 
-    def _choose(self, stage: TrainedClassifier, number: int, folder: Store, title: str) -> Chosen:
+    def _choose(self, stage: TrainedClassifier, number: int, folder: Cache, title: str) -> Chosen:
         miner = Miner(stage, self.training, self.budget.room, self.shop.seed)
         if number == 0:
             groups = [batch for subset in reversed(self._subsets) for batch in subset]
@@ -164,8 +164,10 @@ class Bootstrapping:
             self.shop, groups[start:] + groups[:start], folder, f"{title}: mining"
         )
 
-    def _pool(self, chosen: Chosen, folder: Store, title: str) -> dict[str, list[Entry]]:
-        by_picture: dict[Picture, dict[str, list[Region]]] = defaultdict(lambda: defaultdict(list))
+    def _pool(self, chosen: Chosen, folder: Cache, title: str) -> dict[str, list[Entry]]:
+        by_picture: dict[TrainingImage, dict[str, list[Region]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for label, regions in chosen.items():
             for region in regions:
                 by_picture[region.picture][label].append(region)

@@ -6,23 +6,23 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mkframe.arrays import Array, Ints
 from mkframe.data.annotations import boxes_of
-from mkframe.data.boxes import contains
-from mkframe.detection.cascade import TrainedChannel
-from mkframe.plugin.channels import Channel
-from mkframe.training.batch import Batch, Picture, labelled_key
+from mkframe.ops.arrays import Array, Ints
+from mkframe.ops.boxes import contains
+from mkframe.pipeline.cascade import TrainedChannel
+from mkframe.pipeline.contracts.channels import Channel
+from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.cache import Entry, key_of, seeded_rng
+from mkframe.runtime.statefile import State
+from mkframe.runtime.workers import Task, batches
+from mkframe.training.batch import Batch, TrainingImage, labelled_key
 from mkframe.training.workshop import Workshop
-from mkframe.work.accounting import charged_to
-from mkframe.work.statefile import State
-from mkframe.work.store import Entry, key_of, random_for
-from mkframe.work.workers import Task, batches
 
 _COUNTING_BATCH = 64
 
 
 def train_channels(
-    shop: Workshop, channels: Mapping[str, Channel], pictures: Sequence[Picture]
+    shop: Workshop, channels: Mapping[str, Channel], pictures: Sequence[TrainingImage]
 ) -> Workshop:
     trained = {
         name: TrainedChannel(channel, entry)
@@ -39,7 +39,9 @@ def train_channels(
     return shop.with_cascade(channels=trained | folded)
 
 
-def _learn_all(shop: Workshop, channels: list[Channel], pictures: Sequence[Picture]) -> list[Entry]:
+def _learn_all(
+    shop: Workshop, channels: list[Channel], pictures: Sequence[TrainingImage]
+) -> list[Entry]:
     sampled = [pictures[: channel.images_to_sample()] for channel in channels]
     entries = [
         shop.store.entry(shop.base_key, channel.identity(), labelled_key(images))
@@ -63,22 +65,26 @@ def _learn_all(shop: Workshop, channels: list[Channel], pictures: Sequence[Pictu
     return entries
 
 
-def _sample(channel: Channel, pictures: Sequence[Picture], images: int, seed: int) -> list[State]:
+def _sample(
+    channel: Channel, pictures: Sequence[TrainingImage], images: int, seed: int
+) -> list[State]:
     samples = []
     for picture in pictures:
-        pixels, rng = picture.pixels(), random_for(seed, channel.name, picture.key)
-        with charged_to(channel.name, str(picture.record.path)):
+        pixels, rng = picture.pixels(), seeded_rng(seed, channel.name, picture.key)
+        with attributed_to(channel.name, str(picture.record.path)):
             samples.append(channel.sample(pixels, picture.objects, images, rng))
     return samples
 
 
 def _learn(channel: Channel, sampled: Sequence[Entry], seed: int) -> State:
     samples = [sample for entry in sampled for sample in entry.read()]
-    with charged_to(channel.name, "the training images"):
-        return channel.learn(samples, random_for(seed, channel.name))
+    with attributed_to(channel.name, "the training images"):
+        return channel.learn(samples, seeded_rng(seed, channel.name))
 
 
-def _learn_folds(shop: Workshop, channel: TrainedChannel, pictures: Sequence[Picture]) -> Entry:
+def _learn_folds(
+    shop: Workshop, channel: TrainedChannel, pictures: Sequence[TrainingImage]
+) -> Entry:
     name, classes = channel.component.name, shop.cascade.classes
 
     def learn() -> dict[str, Ints]:
@@ -87,7 +93,7 @@ def _learn_folds(shop: Workshop, channel: TrainedChannel, pictures: Sequence[Pic
             for group in batches(pictures, _COUNTING_BATCH)
         ]
         counts = np.sum(list(shop.workers.stream(f"Counting {name}", tasks)), axis=0)
-        with charged_to(name, "the training images"):
+        with attributed_to(name, "the training images"):
             return {
                 label: np.asarray(channel.component.fold(inside, counts[-1] - inside), np.uint16)
                 for label, inside in zip(classes, counts, strict=False)

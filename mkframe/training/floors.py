@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mkframe.data.annotations import Object, boxes_of
-from mkframe.data.boxes import Detections, overlaps
-from mkframe.evaluation.matching import HIT_OVERLAP
+from mkframe.evaluation.matching import MATCH_IOU
+from mkframe.ops.boxes import Detections, box_iou
 from mkframe.recipe.schema import Training
 from mkframe.training.mining import is_positive
 
@@ -34,7 +34,7 @@ def learn_floors(
         for item in objects:
             if item.label in detections and is_positive(item, training):
                 found = detections[item.label]
-                on_it = found.scores[overlaps(boxes_of([item]), found.boxes)[0] >= HIT_OVERLAP]
+                on_it = found.scores[box_iou(boxes_of([item]), found.boxes)[0] >= MATCH_IOU]
                 hits[item.label] += [on_it.max()] if len(on_it) else []
     floors = {}
     for label, parts in errors.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mkframe.errors import MkframeError
 from mkframe.recipe.schema import Training
-from mkframe.work.pruning import GB
+from mkframe.runtime.pruning import GB
 
 PROCESS_BYTES = 0.35 * GB
 """Python, the libraries and one image's maps."""

@@ -10,16 +10,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from mkframe.data.annotations import Object, boxes_of, in_crowd
-from mkframe.data.boxes import Detections, ScoredBoxes
-from mkframe.detection.cascade import NOTHING, TrainedClassifier, TrainedProposer
 from mkframe.errors import MkframeError
-from mkframe.learning.samples import jittered
+from mkframe.learning.samples import jitter_boxes
+from mkframe.ops.boxes import Detections, ScoredBoxes
+from mkframe.pipeline.cascade import NOTHING, TrainedClassifier, TrainedProposer
 from mkframe.recipe.schema import Training
-from mkframe.training.batch import Batch, Picture, packed, unpacked
+from mkframe.runtime.cache import Cache, seeded_rng
+from mkframe.runtime.statefile import State
+from mkframe.runtime.workers import batches
+from mkframe.training.batch import Batch, TrainingImage, packed, unpacked
 from mkframe.training.workshop import Workshop
-from mkframe.work.statefile import State
-from mkframe.work.store import Store, random_for
-from mkframe.work.workers import batches
 
 MARGIN = -1.0
 """A negative that scores lower would not change the SVM."""
@@ -32,7 +32,7 @@ WAVE = 16
 
 
 class Region(NamedTuple):
-    picture: Picture
+    picture: TrainingImage
     box: Sequence[float]
     positive: bool
 
@@ -45,7 +45,7 @@ def is_positive(item: Object, training: Training) -> bool:
 
 
 def positives(
-    pictures: Sequence[Picture], classes: Sequence[str], training: Training, room: int
+    pictures: Sequence[TrainingImage], classes: Sequence[str], training: Training, room: int
 ) -> Chosen:
     """Up to `room` for each class. The images' order is random, so the first are a fair sample."""
     chosen: Chosen = {label: [] for label in classes}
@@ -68,7 +68,7 @@ class Miner:
     seed: int
 
     def negatives(
-        self, shop: Workshop, groups: Sequence[Batch], scratch: Store, title: str
+        self, shop: Workshop, groups: Sequence[Batch], scratch: Cache, title: str
     ) -> Chosen:
         found: dict[str, list[tuple[float, Region]]] = defaultdict(list)
         wanted = list(shop.cascade.classes)
@@ -103,12 +103,16 @@ class Miner:
             for label, pairs in found.items()
         }
 
-    def _made_up(self, pictures: Iterable[Picture], label: str) -> Iterator[tuple[float, Region]]:
+    def _made_up(
+        self, pictures: Iterable[TrainingImage], label: str
+    ) -> Iterator[tuple[float, Region]]:
         """Badly placed boxes and other classes' objects, for a class with few errors so far."""
         rule = self.training.negatives
         for picture in pictures:
-            rng, objects = random_for(self.seed, picture.key, label), picture.objects
-            boxes = np.vstack([jittered(objects, 20, 1.0, picture.size, rng), boxes_of(objects)])
+            rng, objects = seeded_rng(self.seed, picture.key, label), picture.objects
+            boxes = np.vstack(
+                [jitter_boxes(objects, 20, 1.0, picture.size, rng), boxes_of(objects)]
+            )
             boxes = boxes[~in_crowd(boxes, objects, label)]
             errors = rule.errors(
                 ScoredBoxes(boxes, rng.random(len(boxes))), boxes_of(objects, label)
@@ -135,7 +139,7 @@ class Miner:
                     boxes = self.stage.score(view, label, self.stage.admitted(label, boxes))
                     boxes = boxes[boxes.scores > MARGIN]
                 elif stored is None:  # a proposer's favourites would all be alike
-                    rng = random_for(self.seed, picture.key, label)
+                    rng = seeded_rng(self.seed, picture.key, label)
                     boxes = ScoredBoxes(boxes.boxes, rng.random(len(boxes)))
                 errors[-1][label] = rule.hardest(boxes)
         return packed(errors)

@@ -8,23 +8,23 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mkframe.detection.cascade import TrainedProposer, TrainedRescorer, TrainedStep
-from mkframe.plugin.steps import Classifier, Proposer, Rescorer, Step
+from mkframe.pipeline.cascade import TrainedProposer, TrainedRescorer, TrainedStep
+from mkframe.pipeline.contracts.steps import Classifier, Proposer, Rescorer, Step
 from mkframe.recipe.schema import Training
-from mkframe.training.batch import Picture, steps_key
+from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.cache import key_of
+from mkframe.training.batch import TrainingImage, steps_key
 from mkframe.training.bootstrapping import Bootstrapping
 from mkframe.training.memory import plan
 from mkframe.training.subsets import balanced_subsets
 from mkframe.training.training_set import Fold, Results, StoredTrainingSet
 from mkframe.training.workshop import Workshop
-from mkframe.work.accounting import charged_to
-from mkframe.work.store import key_of
 
 
 @dataclass(frozen=True)
 class StepTrainer:
     training: Training
-    pictures: Sequence[Picture]
+    pictures: Sequence[TrainingImage]
     data_key: str
 
     def train_all(self, shop: Workshop, steps: Sequence[Step]) -> Workshop:
@@ -90,7 +90,7 @@ class StepTrainer:
                     training_set = StoredTrainingSet(
                         own_shop, pictures, used, flip, in_a_fold, results(scratch.part(own_key))
                     )
-                    with charged_to(step.name, "the training images"):
+                    with attributed_to(step.name, "the training images"):
                         shop.store.entry(own_key).write(step.fit(training_set))
         return [
             TrainedProposer(step, entry)

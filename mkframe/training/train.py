@@ -5,33 +5,35 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mkframe.data.annotations import Split
-from mkframe.data.boxes import Detections, rescaled_detections
 from mkframe.data.repairs import class_key
-from mkframe.detection.cascade import Cascade
-from mkframe.errors import MkframeError, some, suggest
-from mkframe.plugin.steps import Classifier
+from mkframe.errors import MkframeError, abridged, did_you_mean
+from mkframe.ops.boxes import Detections, rescaled_detections
+from mkframe.pipeline.cascade import Cascade
+from mkframe.pipeline.contracts.steps import Classifier
 from mkframe.recipe.schema import Recipe
-from mkframe.training.batch import Picture, boxes_key, labelled_key
+from mkframe.runtime.cache import Cache, key_of
+from mkframe.runtime.fingerprint import source_digest
+from mkframe.runtime.pruning import GB
+from mkframe.runtime.workers import Workers
+from mkframe.training.batch import TrainingImage, boxes_key, labelled_key
 from mkframe.training.channels import train_channels
 from mkframe.training.memory import plan
 from mkframe.training.mining import is_positive
 from mkframe.training.steps import StepTrainer
 from mkframe.training.subsets import shuffled
 from mkframe.training.workshop import Workshop
-from mkframe.work.fingerprint import source_digest
-from mkframe.work.pruning import GB
-from mkframe.work.store import Store, key_of
-from mkframe.work.workers import Workers
 
 log = logging.getLogger(__name__)
 
 FEWEST_EXAMPLES = 2
+PUBLIC_MODULES = [f"mkframe.{x}" for x in ("api", "data", "evaluation", "learning", "ops")]
+"""What plugins may call, so that cached results depend on its source."""
 
 
 def train_cascade(
     recipe: Recipe,
     split: Split,
-    store: Store,
+    store: Cache,
     workers: Workers,
     given: Sequence[Detections] = (),
 ) -> Workshop:
@@ -39,7 +41,7 @@ def train_cascade(
 
     A recipe without a proposer learns from `given`: each record's boxes from another detector.
     """
-    listed = [Picture(record, recipe.scaling) for record in split.records]
+    listed = [TrainingImage(record, recipe.scaling) for record in split.records]
     pictures = shuffled(listed, recipe.seed)
     classes = tuple(given[0]) if given else learnable_classes(recipe, split)
     starts = {
@@ -48,7 +50,7 @@ def train_cascade(
     }
     _announce_memory(recipe, workers)
 
-    sources = source_digest(__name__), source_digest("mkframe.api")
+    sources = [source_digest(module) for module in (__name__, *PUBLIC_MODULES)]
     base_key = key_of(*sources, recipe.seed, recipe.enlarge)
     cascade = Cascade(classes, recipe.scaling, {}, ())
     shop = Workshop(cascade, store, workers, base_key, recipe.seed, starts)
@@ -67,7 +69,7 @@ def wanted_classes(recipe: Recipe, split: Split) -> list[str]:
         for label in recipe.classes:
             if class_key(label) not in known:
                 raise MkframeError(
-                    f"The training data has no class '{label}'. {suggest(label, wanted)}"
+                    f"The training data has no class '{label}'. {did_you_mean(label, wanted)}"
                 )
         wanted = sorted({known[class_key(label)] for label in recipe.classes})
     return wanted
@@ -81,7 +83,7 @@ def learnable_classes(recipe: Recipe, split: Split) -> tuple[str, ...]:
     if not classes:
         raise MkframeError(f"No class has {FEWEST_EXAMPLES} usable objects. Label more images.")
     if len(classes) < len(wanted):
-        left_out = some(label for label in wanted if label not in classes)
+        left_out = abridged(label for label in wanted if label not in classes)
         log.warning("Left out, with fewer than %d usable objects: %s", FEWEST_EXAMPLES, left_out)
     return classes
 

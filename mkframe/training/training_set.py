@@ -10,21 +10,21 @@ import cloudpickle
 import xxhash
 
 from mkframe.data.annotations import Object
-from mkframe.data.boxes import Detections
-from mkframe.features.view import View
-from mkframe.training.batch import Batch, Picture, labelled_key
+from mkframe.ops.boxes import Detections
+from mkframe.ops.view import View
+from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.cache import Cache, Entry, key_of
+from mkframe.runtime.statefile import State
+from mkframe.runtime.workers import Task, Workers
+from mkframe.training.batch import Batch, TrainingImage, labelled_key
 from mkframe.training.workshop import Workshop
-from mkframe.work.accounting import charged_to
-from mkframe.work.statefile import State
-from mkframe.work.store import Entry, Store, key_of
-from mkframe.work.workers import Task, Workers
 
 T = TypeVar("T")
 
 
 class Fold(NamedTuple):
     shop: Workshop
-    held_out: Sequence[Picture]
+    held_out: Sequence[TrainingImage]
     """The images that the shop's cascade has not learned from, if it is cross-fitted."""
 
 
@@ -34,7 +34,7 @@ class Results:
 
     component: str
     workers: Workers
-    scratch: Store
+    scratch: Cache
     known: dict[str, Entry]
     """Results by their task's name, which the fits of one step share."""
     _calls: Iterator[int] = field(default_factory=itertools.count)
@@ -54,7 +54,7 @@ class Results:
 @dataclass(frozen=True)
 class StoredTrainingSet:
     shop: Workshop
-    pictures: Sequence[Picture]
+    pictures: Sequence[TrainingImage]
     folds: Sequence[Fold]
     """They hold the same images as `pictures`."""
     flip: bool
@@ -126,7 +126,7 @@ class StoredTrainingSet:
 def _on_views(component: str, function: Callable[[View], T], batch: Batch) -> list[T]:
     results = []
     for view in batch.views():
-        with charged_to(component, view.name):
+        with attributed_to(component, view.name):
             results.append(function(view))
     return results
 
@@ -137,5 +137,5 @@ def _on_boxes(component: str, function: Callable[[View, Detections], T], batch: 
 
 
 def _on_stored(component: str, function: Callable[..., T], entries: Sequence[Entry]) -> list[T]:
-    with charged_to(component, "the training images"):
+    with attributed_to(component, "the training images"):
         return [function(*(entry.shared for entry in entries))]

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from mkframe.arrays import Floats, Mask
 from mkframe.learning.packing import Packed
-from mkframe.plugin.steps import Classifier, Fit, Regions
+from mkframe.ops.arrays import Floats, Mask
+from mkframe.pipeline.contracts.steps import Classifier, Fit, Regions
+from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.cache import Entry
+from mkframe.runtime.statefile import State, storable
 from mkframe.training.batch import Batch
 from mkframe.training.mining import Region
-from mkframe.work.accounting import charged_to
-from mkframe.work.statefile import State, storable
-from mkframe.work.store import Entry
 
 
 @storable
@@ -47,7 +47,7 @@ def pool_regions(
     histograms = defaultdict(list)
     members: dict[str, list[Region]] = defaultdict(list)
     for view, by_class in zip(batch.views(), chosen, strict=True):
-        with charged_to("pooling", view.name):
+        with attributed_to("pooling", view.name):
             for label, regions in by_class.items():
                 boxes = np.array([region.box for region in regions])
                 pooled = view.for_class(label).pool(
@@ -56,7 +56,7 @@ def pool_regions(
                 histograms[label].append(pooled)
                 members[label] += regions
     for label, regions in members.items():
-        with charged_to("pooling", label):
+        with attributed_to("pooling", label):
             blocks = [
                 Packed.of(np.concatenate(rows), rounded=classifier.round_histograms)
                 for rows in zip(*histograms[label], strict=True)
@@ -106,5 +106,5 @@ class Fitting:
 
     def _fit(self, regions: WorkingSet) -> Fit:
         previous = self.previous.read() if self.previous else None
-        with charged_to(f"{self.title}, fitting", f"the class '{self.label}'"):
+        with attributed_to(f"{self.title}, fitting", f"the class '{self.label}'"):
             return self.classifier.fit(Regions(regions.blocks, regions.positive), previous)

@@ -6,22 +6,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mkframe.data.boxes import Detections
-from mkframe.detection.cascade import Cascade, TrainedStep
-from mkframe.training.batch import Batch, Picture
-from mkframe.work.store import Entry, Store
-from mkframe.work.workers import Workers, batches
+from mkframe.ops.boxes import Detections
+from mkframe.pipeline.cascade import Cascade, TrainedStep
+from mkframe.runtime.cache import Cache, Entry
+from mkframe.runtime.workers import Workers, batches
+from mkframe.training.batch import Batch, TrainingImage
 
 
 @dataclass(frozen=True)
 class Workshop:
     cascade: Cascade
-    store: Store
+    store: Cache
     workers: Workers
     base_key: str
     """What all results depend on: the engine's source, the seed, whether images are enlarged."""
     seed: int
-    given: Mapping[Picture, Detections] = field(default_factory=dict)
+    given: Mapping[TrainingImage, Detections] = field(default_factory=dict)
     """The boxes that a cascade without a proposer starts from."""
 
     def with_step(self, step: TrainedStep) -> "Workshop":
@@ -30,7 +30,7 @@ class Workshop:
     def with_cascade(self, **changes: Any) -> "Workshop":
         return dataclasses.replace(self, cascade=dataclasses.replace(self.cascade, **changes))
 
-    def batches(self, pictures: Sequence[Picture]) -> list[Batch]:
+    def batches(self, pictures: Sequence[TrainingImage]) -> list[Batch]:
         return [
             Batch(group, self.cascade, self.store, [self.given[x] for x in group if self.given])
             for group in batches(pictures)

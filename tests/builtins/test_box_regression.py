@@ -1,7 +1,9 @@
 import numpy as np
 
 import mkframe
-from mkframe.api import ScoredBoxes, boxes_of, jittered, overlaps
+from mkframe.api import ScoredBoxes, boxes_of
+from mkframe.learning import jitter_boxes
+from mkframe.ops import box_iou
 from mkframe.testing.scenes import CLASSES, SceneSet, learned, scenes
 from mkframe_builtins.channels.color_names import ColorNames
 from mkframe_builtins.channels.hog import Hog
@@ -16,10 +18,10 @@ def test_boxes_in_a_new_image_move_onto_their_objects_and_keep_their_scores(rng)
     view, shift = training.view(np.roll(image, 7, axis=1)), np.array([7, 0, 7, 0])
     for item in objects:
         truth = boxes_of([item]) + shift
-        boxes = jittered([item._replace(box=tuple(truth[0]))], 50, 0.25, view.size, rng)
+        boxes = jitter_boxes([item._replace(box=tuple(truth[0]))], 50, 0.25, view.size, rng)
         given = ScoredBoxes(boxes, rng.random(50))
         found = regression.rescore(view, {item.label: given}, state)[item.label]
-        assert overlaps(found.boxes, truth).mean() > overlaps(boxes, truth).mean() + 0.15
+        assert box_iou(found.boxes, truth).mean() > box_iou(boxes, truth).mean() + 0.15
         assert (found.scores == given.scores).all()
     assert set(state) == set(CLASSES)
 

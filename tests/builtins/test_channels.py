@@ -5,7 +5,8 @@ import pytest
 from scipy import ndimage
 from scipy.special import xlogy
 
-from mkframe.api import Block, Channel, Grid, floats
+from mkframe.api import Block, Channel, Grid
+from mkframe.ops import as_float32
 from mkframe_builtins.channels import Phog180, Phog360, PhowColor, SelfSimilarity, bottleneck, sift
 from mkframe_builtins.channels import self_similarity as ssim
 from mkframe_builtins.channels.hessian_laplace import find_points
@@ -89,7 +90,7 @@ def test_only_phog360_tells_the_sides_of_an_edge_apart():
 @pytest.mark.parametrize("sigma", [2.5, 4.0, 9.0])
 def test_a_blob_is_found_at_its_place_and_scale(sigma):
     y, x = np.indices((140, 150))
-    plane = floats(np.exp(-((x - 80) ** 2 + (y - 64) ** 2) / (2 * sigma**2)))
+    plane = as_float32(np.exp(-((x - 80) ** 2 + (y - 64) ** 2) / (2 * sigma**2)))
     (level,) = [level for level in find_points(plane, 1e-2) if len(level.points)]
     assert (level.points * level.zoom).tolist() == [[80, 64]]
     assert level.sigmas[0] * level.zoom == pytest.approx(sigma, rel=0.1)

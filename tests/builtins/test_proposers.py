@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import mkframe
-from mkframe.api import Block, DenseMap, Grid, Words, floats, overlaps
+from mkframe.api import Block, DenseMap, Grid, Words
+from mkframe.ops import as_float32, box_iou
 from mkframe_builtins.proposers import FixedAspectWindow, JumpingWindow, SlidingWindow
 from mkframe_builtins.proposers.box_lattice import STEPS, interval_table
 from mkframe_builtins.proposers.jumping_window import merge_boxes
@@ -14,7 +15,7 @@ from tests.formats import voc_xml, write, write_data
 def test_quick_shift_equals_its_definition(every_build, rng):
     boxes = rng.uniform(0, 3, (120, 4)) * [-1, -1, 1, 1] + [-2, -2, 2, 2]
     weights = rng.uniform(0.5, 1, 120)
-    near = overlaps(boxes, boxes)
+    near = box_iou(boxes, boxes)
     density = np.maximum(near - 0.75, 0) @ weights
     uphill = np.where((density > density[:, None]) & (near > 0.75), near, 0)
     roots = np.where(uphill.any(axis=1), uphill.argmax(axis=1), np.arange(120))
@@ -36,7 +37,9 @@ def test_votes_equal_a_plain_sum_by_lattice_cell(every_build, rng, view_of):
     words = Words(
         rng.integers(9, size=200), 9, rng.integers(100, size=(200, 2)), rng.integers(1, 4, 200)
     )
-    modes = floats(np.column_stack([rng.integers(5, 40, (27, 4)) * [-1, -1, 1, 1], rng.random(27)]))
+    modes = as_float32(
+        np.column_stack([rng.integers(5, 40, (27, 4)) * [-1, -1, 1, 1], rng.random(27)])
+    )
     state = {
         "intervals": table,
         "modes": {"a": {"starts": np.arange(0, 28, 3, np.int32), "modes": modes}},

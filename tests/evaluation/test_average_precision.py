@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mkframe.data.annotations import Object, Record, boxes_of
-from mkframe.data.boxes import overlaps
-from mkframe.evaluation.average_precision import average_precision, curve, score
+from mkframe.data.results.found import Found
 from mkframe.evaluation.intervals import interval, resampled_aps
-from mkframe.evaluation.matching import Found
+from mkframe.evaluation.precision_recall import average_precision, pr_curve, score
+from mkframe.ops.boxes import box_iou
 
 BOXES = st.tuples(*[st.integers(0, 2)] * 2, *[st.integers(3, 5)] * 2)
 IMAGES = st.lists(
@@ -29,7 +29,7 @@ def one_by_one(images, rows, metric):
     taken, hits, points = set(), 0, []
     objects = sum(not item.difficult for image in images for item in image)
     for image, _, box in sorted(rows, key=lambda row: -row[1]):
-        overlap = overlaps(np.array([box], float), boxes_of(images[image]))[0]
+        overlap = box_iou(np.array([box], float), boxes_of(images[image]))[0]
         if overlap.max(initial=0) >= 0.5:
             if images[image][overlap.argmax()].difficult:
                 continue
@@ -56,7 +56,7 @@ def test_repeating_an_image_is_like_listing_it_twice(images, rows):
     listed = scored(
         [images[0], [], images[2], images[0]], [r for r in rows if r[0] != 1] + again, "area"
     )
-    weighted = curve(scored(images, rows, "area").matches["a"], np.array([2, 0, 1]))
+    weighted = pr_curve(scored(images, rows, "area").matches["a"], np.array([2, 0, 1]))
     assert average_precision(*weighted, "area") == pytest.approx(listed.map or 0)
 
 

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy.special import huber, log_softmax
 
-from mkframe.api import Network, Object, Samples, moved, offsets_to, train_network
+from mkframe.api import Object
+from mkframe.learning import Network, Samples, train_mlp
 from mkframe.learning import network as learning
+from mkframe.ops import apply_offsets, box_offsets
 from mkframe.testing.scenes import SceneSet
 
 
@@ -35,7 +37,7 @@ def test_it_learns_what_no_line_can_separate(rng):
     on_object, second = points.prod(axis=1) > 0, points[:, 0] > 0
     offsets = np.tile(points / 10, 2)
     samples = Samples(np.rint(16 * points).astype(np.int8), second * 1, on_object * 1.0, offsets)
-    network = train_network(SceneSet({}).map, samples, 2, 64, 70)
+    network = train_mlp(SceneSet({}).map, samples, 2, 64, 70)
     odds, found = network(points.astype(np.float32))
     expected = np.column_stack([on_object & ~second, on_object & second])
     assert ((odds > 0) == expected).mean() > 0.97
@@ -44,7 +46,9 @@ def test_it_learns_what_no_line_can_separate(rng):
 
 def test_offsets_lead_to_their_target():
     boxes, targets = np.array([[10.0, 20, 50, 40]]), np.array([[15.0, 10, 45, 60]])
-    np.testing.assert_allclose(moved(boxes, offsets_to(targets, boxes), (99, 99)), targets, 1e-5)
+    np.testing.assert_allclose(
+        apply_offsets(boxes, box_offsets(targets, boxes), (99, 99)), targets, 1e-5
+    )
 
 
 def test_samples_grade_boxes_and_avoid_difficult_objects_and_crowds():

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from mkframe.api import Block, DenseMap, Grid, PsiTable, Words
+from mkframe.api import Block, DenseMap, Grid, Words
+from mkframe.learning import PsiTable
 from mkframe_builtins.kernels import Chi2, Hellinger, Intersection, Linear
 
 

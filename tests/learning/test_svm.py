@@ -4,14 +4,15 @@ from scipy.optimize import minimize
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from mkframe.api import SvmProblem, floats, learn_weights
+from mkframe.learning import SvmProblem, learn_kernel_weights
+from mkframe.ops import as_float32
 
 
 def problem_of(rng, count, informative, noise, gap=1.0):
     positive = np.arange(count) < count // 3
     shifts = [gap] * informative + [0] * noise
     features = [rng.normal(size=(count, 2)) + shift * positive[:, None] for shift in shifts]
-    return floats([rbf_kernel(x, gamma=0.1) for x in features]), positive
+    return as_float32([rbf_kernel(x, gamma=0.1) for x in features]), positive
 
 
 @pytest.mark.parametrize("cost", [0.01, 10])
@@ -43,7 +44,7 @@ def test_mkl_reaches_a_general_solvers_objective(rng):
         ],
         options={"maxiter": 500, "ftol": 1e-9},
     )
-    machine = learn_weights(SvmProblem(grams, positive, cost), penalty)
+    machine = learn_kernel_weights(SvmProblem(grams, positive, cost), penalty)
     assert oracle.success
     assert machine.objective + penalty * machine.weights.sum() == pytest.approx(
         -oracle.fun, rel=2e-3
@@ -52,7 +53,7 @@ def test_mkl_reaches_a_general_solvers_objective(rng):
 
 def test_mkl_drops_the_noise(rng):
     grams, positive = problem_of(rng, 200, 2, 6, gap=4.0)
-    weights = learn_weights(SvmProblem(grams, positive, 10)).weights
+    weights = learn_kernel_weights(SvmProblem(grams, positive, 10)).weights
     assert (weights[:2] > 0).all()
     assert not weights[2:].any()
 
@@ -61,7 +62,7 @@ def test_weights_on_the_simplex_are_the_best_of_a_fine_grid(rng):
     points = rng.normal(size=(3, 60))
     grams = np.exp(-np.square(points[:, :, None] - points[:, None]))
     problem = SvmProblem(grams, points[0] + points[1] ** 2 > 0.7, 3)
-    machine = learn_weights(problem, penalty=None)
+    machine = learn_kernel_weights(problem, penalty=None)
     grid = [np.array([a, b, 20 - a - b]) / 20 for a in range(21) for b in range(21 - a)]
     assert machine.weights.sum() == pytest.approx(1)
     assert machine.objective <= 1.002 * min(problem.solve(weights).objective for weights in grid)

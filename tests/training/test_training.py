@@ -8,7 +8,7 @@ import mkframe
 from mkframe.api import NegativeRule, Object, Record, ScoredBoxes, boxes_of
 from mkframe.data.images import Scaling
 from mkframe.recipe.schema import Training
-from mkframe.training.batch import Picture
+from mkframe.training.batch import TrainingImage
 from mkframe.training.memory import GB, plan
 from mkframe.training.mining import positives
 from mkframe.training.subsets import balanced_subsets
@@ -17,7 +17,7 @@ from mkframe_builtins.rescorers import Calibration
 
 
 def picture(*objects):
-    return Picture(Record("a", Path(), objects, (1000, 400)), Scaling(500))
+    return TrainingImage(Record("a", Path(), objects, (1000, 400)), Scaling(500))
 
 
 def test_positives_are_scaled_and_flipped_and_neither_truncated_nor_difficult():

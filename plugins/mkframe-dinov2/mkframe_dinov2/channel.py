@@ -21,8 +21,8 @@ from mkframe.api import (
     Pixels,
     State,
     boxes_of,
-    floats,
 )
+from mkframe.ops import as_float32
 from mkframe_dinov2.network import PATCH, patch_tokens
 from mkframe_dinov2.weights import weights
 
@@ -69,7 +69,7 @@ class Dinov2(Channel):
         projection = axes[:, kept] * TYPICAL_CODE / np.sqrt(spreads * spreads.mean())
         return {
             "mean": tokens.mean(axis=0),
-            "projection": floats(projection),
+            "projection": as_float32(projection),
             "weights": weights().digest,
         }
 

@@ -4,10 +4,11 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from mkframe.api import Floats, Pixels, floats
+from mkframe.api import Floats, Pixels
+from mkframe.ops import as_float32
 
 PATCH = 14
-_MEAN, _SPREAD = floats([0.485, 0.456, 0.406]) * 255, floats([0.229, 0.224, 0.225]) * 255
+_MEAN, _SPREAD = as_float32([0.485, 0.456, 0.406]) * 255, as_float32([0.229, 0.224, 0.225]) * 255
 
 
 def patch_tokens(image: Pixels, folder: Path, *, half: bool) -> Floats:
@@ -17,7 +18,7 @@ def patch_tokens(image: Pixels, folder: Path, *, half: bool) -> Floats:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     half = half and has_bfloat16(device)
     network = _load(folder, device, by_head=half and device == "cpu")
-    pixels = torch.from_numpy(floats(((image - _MEAN) / _SPREAD).transpose(2, 0, 1)[None]))
+    pixels = torch.from_numpy(as_float32(((image - _MEAN) / _SPREAD).transpose(2, 0, 1)[None]))
     with torch.inference_mode(), torch.autocast(device, torch.bfloat16, enabled=half):
         tokens = network(pixels.to(device)).last_hidden_state[0, 1:]
     return tokens.float().cpu().numpy().reshape(len(image) // PATCH, image.shape[1] // PATCH, -1)

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from mkframe.api import Channel, DenseMap, Floats, Object, Pixels, State, Vocabulary, floats
+from mkframe.api import Channel, DenseMap, Floats, Object, Pixels, State
+from mkframe.ops import Vocabulary, as_float32
 from mkframe_builtins.channels.cells import drawn_points, in_8_bits, whole_cells
 
 SAMPLES = 20_000
@@ -47,11 +48,11 @@ class ColorNames(Channel):
         distances -= distances.min(axis=0)
         shares = np.exp(np.maximum(distances / np.float32(-2 * state["spread"]), -30))
         shares /= shares.sum(axis=0)
-        return in_8_bits(floats(shares.T).reshape(*colours.shape[:2], -1), self.step)
+        return in_8_bits(as_float32(shares.T).reshape(*colours.shape[:2], -1), self.step)
 
     def _colours(self, image: Pixels) -> Floats:
         image, grid = whole_cells(image, self.step)
         means = cv2.resize(image, (grid.columns, grid.rows), interpolation=cv2.INTER_AREA)
-        return (floats(cv2.cvtColor(means, cv2.COLOR_RGB2LAB)) - 128) * floats(
+        return (as_float32(cv2.cvtColor(means, cv2.COLOR_RGB2LAB)) - 128) * as_float32(
             [LIGHTNESS / 2, 1, 1]
         )

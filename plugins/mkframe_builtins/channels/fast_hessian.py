@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from mkframe.api import Floats, floats
+from mkframe.api import Floats
+from mkframe.ops import as_float32
 
 OCTAVES = ((9, 15, 21, 27), (15, 27, 39, 51), (27, 51, 75, 99))
 """The sides of the filters. Each octave is sampled half as densely as the one before."""
@@ -28,7 +29,7 @@ def find_points(plane: Floats, threshold: float) -> Iterator[tuple[float, Floats
         for level in (1, 2):
             highest = np.maximum.reduce(around[level - 1 : level + 2])
             y, x = np.nonzero((layers[level] >= highest) & (layers[level] > threshold))
-            yield sides[level] * SCALE_OF_SIDE, floats(np.stack([x, y], axis=1) * step + 0.5)
+            yield sides[level] * SCALE_OF_SIDE, as_float32(np.stack([x, y], axis=1) * step + 0.5)
 
 
 def determinant(sums: np.ndarray, side: int, step: int) -> Floats:
@@ -50,4 +51,4 @@ def determinant(sums: np.ndarray, side: int, step: int) -> Floats:
     yy = box(-across, -half, across, half) - 3 * box(-across, -middle, across, middle)
     xy = box(1, 1, lobe, lobe) + box(-lobe, -lobe, -1, -1)
     xy -= box(1, -lobe, lobe, -1) + box(-lobe, 1, -1, lobe)
-    return floats((xx * yy - (0.9 * xy) ** 2) / side**4)
+    return as_float32((xx * yy - (0.9 * xy) ** 2) / side**4)

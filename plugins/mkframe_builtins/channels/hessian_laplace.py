@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mkframe.api import Floats, floats
+from mkframe.api import Floats
+from mkframe.ops import as_float32
 from mkframe_builtins.channels.sift import smoothed
 
 LEVELS = 3
@@ -18,7 +19,7 @@ FIRST_SIGMA = 1.2
 CAMERA_SIGMA = 0.5
 SMALLEST_OCTAVE = 12
 
-_SECOND, _FIRST, _SAME = floats([1, -2, 1]), floats([-0.5, 0, 0.5]), floats([1])
+_SECOND, _FIRST, _SAME = as_float32([1, -2, 1]), as_float32([-0.5, 0, 0.5]), as_float32([1])
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,9 @@ def find_points(plane: Floats, threshold: float) -> Iterator[Level]:
             kept = (here > finer) & (here >= coarser)
             finer, here, coarser = finer[kept], here[kept], coarser[kept]
             shift = (coarser - finer) / (2 * (2 * here - finer - coarser))  # a parabola's vertex
-            points = floats(np.stack([x[kept], y[kept]], axis=1))
+            points = as_float32(np.stack([x[kept], y[kept]], axis=1))
             yield Level(planes[level], sigma, zoom, points, sigma * 2 ** (shift / LEVELS))
-        plane, zoom = floats(planes[LEVELS][::2, ::2]), 2 * zoom
+        plane, zoom = as_float32(planes[LEVELS][::2, ::2]), 2 * zoom
 
 
 def _peaks(plane: Floats, threshold: float) -> tuple[np.ndarray, np.ndarray]:

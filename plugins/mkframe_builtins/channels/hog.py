@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from mkframe.api import Channel, DenseMap, Pixels, State, floats, load_loops
+from mkframe.api import Channel, DenseMap, Pixels, State
+from mkframe.ops import as_float32
+from mkframe.runtime import load_loops
 from mkframe_builtins.channels.cells import in_8_bits, whole_cells
 
 _loops = load_loops(__name__)
@@ -30,7 +32,7 @@ class Hog(Channel):
         sizes, angles = cv2.cartToPolar(*gradients)
         cells = np.zeros((grid.rows, grid.columns, self.orientations + 1), np.float32)
         angles *= self.orientations / (2 * np.pi)
-        _loops.add_to_cells(floats(sizes), floats(angles), self.step, cells)
+        _loops.add_to_cells(as_float32(sizes), as_float32(angles), self.step, cells)
         cells[:, :, -1] = floor = self.noise * self.step**2 / 4
         around = cv2.blur(cells @ np.ones(cells.shape[2], np.float32), (5, 5))
         cells *= (0.6 / (around + 3 * floor))[:, :, None]

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
-from mkframe.api import Channel, DenseMap, Floats, Object, Pixels, State, floats, load_loops
+from mkframe.api import Channel, DenseMap, Floats, Object, Pixels, State
+from mkframe.ops import as_float32
+from mkframe.runtime import load_loops
 from mkframe_builtins.channels.cells import drawn_points, in_8_bits, whole_cells
 
 _loops = load_loops(__name__)
@@ -45,27 +47,27 @@ class PatchFilters(Channel):
         return {"patches": windows[y, x].reshape(len(x), -1)}
 
     def learn(self, samples: Sequence[State], rng: np.random.Generator) -> State:
-        patches = floats(np.concatenate([sample["patches"] for sample in samples]))
+        patches = as_float32(np.concatenate([sample["patches"] for sample in samples]))
         # Taking each colour's mean off a patch is linear, so the filters can do it themselves.
         centring = np.eye(3 * SIDE**2) - np.tile(np.eye(3), (SIDE**2, SIDE**2)) / SIDE**2
-        patches = patches @ floats(centring)
+        patches = patches @ as_float32(centring)
         patches /= np.sqrt(np.square(patches).mean(axis=1, keepdims=True) + NOISE)
         variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
-        whitening = floats(axes / np.sqrt(np.maximum(variances, 0) + WHITENING_FLOOR) @ axes.T)
+        whitening = as_float32(axes / np.sqrt(np.maximum(variances, 0) + WHITENING_FLOOR) @ axes.T)
         filters = whitening @ _directions(patches @ whitening, self.filters, rng)
         typical = np.sqrt(np.square(patches @ filters).mean(axis=0)) + 1e-6
-        return {"filters": floats(centring @ filters / typical / 4)}
+        return {"filters": as_float32(centring @ filters / typical / 4)}
 
     def extract(self, image: Pixels, state: State) -> DenseMap:
         image, grid = whole_cells(image, CELL)
-        padded, filters = floats(_padded(image, (SIDE - 2) // 2)) - 128, state["filters"]
+        padded, filters = as_float32(_padded(image, (SIDE - 2) // 2)) - 128, state["filters"]
         contrast = _contrast(padded)[: 4 * grid.rows : 2, : 4 * grid.columns : 2]
         patches = sliding_window_view(padded.reshape(len(padded), -1), (SIDE, 3 * SIDE))[::2, ::6]
         cells = np.zeros((grid.rows, grid.columns, 2 * filters.shape[1]), np.float32)
         for first in range(0, grid.rows, _CELL_ROWS_AT_ONCE):
             rows = slice(2 * first, 2 * (first + _CELL_ROWS_AT_ONCE))
             responses = patches[rows].reshape(-1, 3 * SIDE**2) @ filters
-            _loops.add_rectified(floats(responses), floats(contrast[rows]), cells[first:])
+            _loops.add_rectified(as_float32(responses), as_float32(contrast[rows]), cells[first:])
         return in_8_bits(cells, CELL)
 
 
@@ -83,7 +85,7 @@ def _contrast(padded: Floats) -> Floats:
 
 def _directions(patches: Floats, count: int, rng: np.random.Generator) -> Floats:
     """(length, count): k-means on the sphere, where a direction and its opposite are one."""
-    directions = floats(rng.normal(size=(patches.shape[1], count)))
+    directions = as_float32(rng.normal(size=(patches.shape[1], count)))
     rows = np.arange(len(patches))
     for _ in range(_KMEANS_STEPS):
         directions /= np.linalg.norm(directions, axis=0)

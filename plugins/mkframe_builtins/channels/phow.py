@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from mkframe.api import DescriptorChannel, Descriptors, Floats, Grid, Pixels, floats
+from mkframe.api import DescriptorChannel, Descriptors, Floats, Grid, Pixels
+from mkframe.ops import as_float32
 from mkframe_builtins.channels import sift
 
 SMOOTHING = 1 / 6
@@ -56,5 +57,5 @@ class PhowColor(PhowGray):
     dimensions: PositiveInt | None = 40
 
     def planes(self, image: Pixels) -> list[Floats]:
-        hue, saturation, value = cv2.split(cv2.cvtColor(floats(image) / 255, cv2.COLOR_RGB2HSV))
-        return [floats(hue) / 360, floats(saturation), floats(value)]
+        hue, saturation, value = cv2.split(cv2.cvtColor(as_float32(image) / 255, cv2.COLOR_RGB2HSV))
+        return [as_float32(hue) / 360, as_float32(saturation), as_float32(value)]

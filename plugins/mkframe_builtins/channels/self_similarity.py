@@ -12,7 +12,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from mkframe.api import DescriptorChannel, Descriptors, Floats, Grid, Ints, Pixels, load_loops
+from mkframe.api import DescriptorChannel, Descriptors, Floats, Grid, Ints, Pixels
+from mkframe.runtime import load_loops
 
 _loops = load_loops(__name__)
 

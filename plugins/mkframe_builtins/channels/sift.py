@@ -10,7 +10,9 @@ sums filter in a time that does not depend on the cell's size.
 import cv2
 import numpy as np
 
-from mkframe.api import Floats, Pixels, floats, load_loops
+from mkframe.api import Floats, Pixels
+from mkframe.ops import as_float32
+from mkframe.runtime import load_loops
 
 _loops = load_loops(__name__)
 
@@ -21,17 +23,19 @@ WINDOW = 1.5
 
 _OFFSETS = np.linspace(-1, 1, 201) + np.arange(-1.5, 2)[:, None]
 _MEAN_WINDOW = np.exp(-0.5 * (_OFFSETS / WINDOW) ** 2).mean(axis=1)
-CELL_WEIGHTS = floats(np.outer(_MEAN_WINDOW, _MEAN_WINDOW) / _MEAN_WINDOW.sum() ** 2)
+CELL_WEIGHTS = as_float32(np.outer(_MEAN_WINDOW, _MEAN_WINDOW) / _MEAN_WINDOW.sum() ** 2)
 
 
 def gray(image: Pixels) -> Floats:
     """Brightness, from 0 to 1."""
-    return floats(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)) * np.float32(1 / 255)
+    return as_float32(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)) * np.float32(1 / 255)
 
 
 def smoothed(plane: Floats, sigma: float) -> Floats:
     width = 2 * int(np.ceil(3 * sigma)) + 1
-    return floats(cv2.GaussianBlur(plane, (width, width), sigma, borderType=cv2.BORDER_REPLICATE))
+    return as_float32(
+        cv2.GaussianBlur(plane, (width, width), sigma, borderType=cv2.BORDER_REPLICATE)
+    )
 
 
 def describe(plane: Floats, cell: int, points: Floats, out: Floats) -> Floats:
@@ -50,7 +54,7 @@ def describe(plane: Floats, cell: int, points: Floats, out: Floats) -> Floats:
     wanted[np.flatnonzero(np.bincount(pixels[:, 1]))[:, None] + offsets] = 1
     cells = np.empty((np.count_nonzero(wanted), width + 4 * cell, 8), np.float32)
     _loops.filter_orientations(
-        np.pad(floats(plane), 1, "reflect", reflect_type="odd"), cell, wanted, cells
+        np.pad(as_float32(plane), 1, "reflect", reflect_type="odd"), cell, wanted, cells
     )
     contrast = np.empty(len(points), np.float32)
     rows = wanted.cumsum(dtype=np.int32) - 1

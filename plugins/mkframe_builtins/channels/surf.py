@@ -12,7 +12,9 @@ import cv2
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from mkframe.api import DescriptorChannel, Descriptors, Floats, Grid, Pixels, floats, load_loops
+from mkframe.api import DescriptorChannel, Descriptors, Floats, Grid, Pixels
+from mkframe.ops import as_float32
+from mkframe.runtime import load_loops
 from mkframe_builtins.channels import sift
 from mkframe_builtins.channels.fast_hessian import find_points
 
@@ -21,7 +23,7 @@ _loops = load_loops(__name__)
 LENGTH = 64
 PLACES = 20
 _OFFSETS = np.arange(PLACES) - (PLACES - 1) / 2
-WINDOW = floats(np.exp(-(_OFFSETS**2 + _OFFSETS[:, None] ** 2) / (2 * 3.3**2)))
+WINDOW = as_float32(np.exp(-(_OFFSETS**2 + _OFFSETS[:, None] ** 2) / (2 * 3.3**2)))
 
 
 class SurfWords(DescriptorChannel):
@@ -49,7 +51,7 @@ class SurfWords(DescriptorChannel):
         for scale, found in find_points(plane, self.threshold):
             by_scale[round(scale)].append(found)
         for scale, parts in sorted(by_scale.items()):
-            if len(points := floats(np.concatenate(parts))):
+            if len(points := as_float32(np.concatenate(parts))):
                 yield Descriptors(describe(plane, scale, points), points)
 
 
@@ -62,7 +64,7 @@ def describe(plane: Floats, scale: int, points: Floats) -> Floats:
     near, far = slice(1, -scale), slice(1 + scale, None)
     rising = squares[far, far] - squares[near, near]
     falling = squares[near, far] - squares[far, near]
-    responses = floats(cv2.merge([rising + falling, rising - falling]))
+    responses = as_float32(cv2.merge([rising + falling, rising - falling]))
     pixels = np.clip(points.astype(np.int32), 0, np.array(plane.shape[::-1], np.int32) - 1)
     values = np.empty((len(points), LENGTH), np.float32)
     _loops.gather(responses, np.ascontiguousarray(pixels), scale, WINDOW, values)

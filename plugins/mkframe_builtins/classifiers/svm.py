@@ -9,23 +9,9 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from mkframe.api import (
-    Classifier,
-    Fit,
-    Floats,
-    Kernel,
-    Machine,
-    PsiTable,
-    Regions,
-    State,
-    SvmProblem,
-    Tables,
-    View,
-    floats,
-    in_parts,
-    learn_weights,
-    ranking,
-)
+from mkframe.api import Classifier, Fit, Floats, Kernel, Regions, State, Tables, View, in_parts
+from mkframe.learning import Machine, PsiTable, SvmProblem, learn_kernel_weights
+from mkframe.ops import as_float32, ranking
 
 _BOXES_AT_ONCE = 1024
 _DROPPED = -1000.0
@@ -60,7 +46,7 @@ class Svm(Classifier):
         terms = []
         for index in ranking(machine.weights)[: np.count_nonzero(machine.weights)].tolist():
             vectors = regions.blocks[index][support]
-            coefficients = floats(machine.weights[index] * machine.coefficients[support])
+            coefficients = as_float32(machine.weights[index] * machine.coefficients[support])
             term: State = {"block": index, "share": machine.weights[index] / machine.weights.sum()}
             if self.kernel.additive and self.knots:
                 term["table"] = PsiTable.fit(
@@ -113,7 +99,7 @@ class MklSvm(Svm):
     """The most steps in the search for the weights."""
 
     def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
-        return learn_weights(
+        return learn_kernel_weights(
             problem, self.penalty, self.steps, previous["weights"] if previous else None
         )
 

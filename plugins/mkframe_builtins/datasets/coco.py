@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mkframe.api import LARGE_FILE, MkframeError, Object, read_bytes
+from mkframe.api import MkframeError, Object
+from mkframe.data import LARGE_FILE, read_bytes
 from mkframe_builtins.datasets.numbers import flag, number, stated_size
 from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
 from mkframe_builtins.datasets.tree import Tree, stem

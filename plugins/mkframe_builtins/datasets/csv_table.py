@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mkframe.api import LARGE_FILE, CsvHeader, MkframeError, Object, read_text, with_point
+from mkframe.api import MkframeError, Object
+from mkframe.data import LARGE_FILE, CsvHeader, read_text, with_decimal_point
 from mkframe_builtins.datasets.numbers import flag, from_one, number, stated_size
 from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
 from mkframe_builtins.datasets.tree import Tree, split_of
@@ -92,7 +93,7 @@ def _split(row: Mapping[str, str]) -> str | None:
 def _object(columns: Columns, row: Mapping[str, str], mark: str | None, relative: bool) -> Object:
     if not row[columns.label]:
         raise ValueError(f"{columns.label} is empty")
-    a, b, c, d = (number(with_point(row[name], mark), name) for name in columns.box)
+    a, b, c, d = (number(with_decimal_point(row[name], mark), name) for name in columns.box)
     box = (a, b, a + c, b + d) if columns.box == _CORNER_AND_SIZE else (a, b, c, d)
     if columns.box == _VOC_CORNERS and not relative:
         box = from_one(*box)

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from mkframe.api import MkframeError, Object, read_bytes
+from mkframe.api import MkframeError, Object
+from mkframe.data import read_bytes
 from mkframe_builtins.datasets.numbers import from_one, number, stated_size
 
 _BOX = re.compile(r'Bounding box for object[^"]*"(.*)"[^:"]*:\s*\(([^()]*)\)\s*-\s*\(([^()]*)\)')

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mkframe.api import IMAGE_SUFFIXES, WHOLE, MkframeError, read_text, some, suggest
+from mkframe.api import WHOLE, MkframeError
+from mkframe.data import IMAGE_SUFFIXES, read_text
+from mkframe.errors import abridged, did_you_mean
 from mkframe_builtins.datasets.tree import (
     Tree,
     folder_of,
@@ -43,7 +45,7 @@ class Layout:
     def items(self, split: str) -> list[Item]:
         """The split's annotations with their images, and its images that have no annotation."""
         if split != WHOLE and split not in self.splits():
-            choices = suggest(split, {*self.splits(), WHOLE})
+            choices = did_you_mean(split, {*self.splits(), WHOLE})
             raise MkframeError(f"{self.tree.root} has no split '{split}'. {choices}")
         images = self.tree.images_of(self.annotations)
         pairs: list[tuple[str | None, str | None]] = [(x, images.get(x)) for x in self.annotations]
@@ -97,7 +99,7 @@ def listings(tree: Tree) -> dict[str, list[str]]:
     sets = [x for x in tree.folders if x.lower().endswith("imagesets/")]
     if len(sets) > 1:
         places = (str(tree.root / folder_of(folder[:-1])) for folder in sets)
-        raise MkframeError(f"{tree.root} holds several data sets. Name one: {some(places)}.")
+        raise MkframeError(f"{tree.root} holds several data sets. Name one: {abridged(places)}.")
     folders = [x for x in tree.folders if sets and x.lower() == f"{sets[0].lower()}main/"] or sets
     if not folders:
         names = filter(_LISTING.fullmatch, tree.folders.get("", ()))

@@ -9,19 +9,9 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from mkframe.api import (
-    DataSet,
-    Floats,
-    Object,
-    Pixels,
-    Record,
-    Split,
-    Store,
-    boxes_of,
-    overlaps,
-    random_for,
-    replacing,
-)
+from mkframe.api import DataSet, Floats, Object, Pixels, Record, Split, boxes_of
+from mkframe.ops import box_iou
+from mkframe.runtime import Cache, atomic_write, seeded_rng
 
 WIDTH, HEIGHT = 240, 180
 
@@ -64,7 +54,7 @@ class Shapes(DataSet):
 
     def read(self) -> Split:
         split = self.split or "train"
-        folder = Store.default().entry(self.identity()).path.with_suffix("")
+        folder = Cache.default().entry(self.identity()).path.with_suffix("")
         listing = folder / "objects.json"
         paths = [folder / f"{number:05d}.png" for number in range(self.images)]
         if not all(path.exists() for path in (listing, *paths)):
@@ -80,11 +70,11 @@ class Shapes(DataSet):
 def _write_scenes(split: str, paths: list[Path], listing: Path) -> None:
     labels = []
     for number, path in enumerate(paths):
-        image, objects = draw_scene(random_for(split, number))
-        with replacing(path) as partial:
+        image, objects = draw_scene(seeded_rng(split, number))
+        with atomic_write(path) as partial:
             Image.fromarray(image).save(partial, "PNG", compress_level=1)
         labels.append([(item.label, item.box) for item in objects])
-    with replacing(listing) as partial:
+    with atomic_write(listing) as partial:
         partial.write_text(json.dumps(labels))
 
 
@@ -105,7 +95,7 @@ def draw_scene(rng: np.random.Generator) -> tuple[Pixels, list[Object]]:
         for _ in range(20):
             outline = _placed(LOOKS[label].outline, rng.uniform(22, 42), rng)
             box = np.concatenate([outline.min(axis=0), outline.max(axis=0) + 1]).astype(float)
-            if not (overlaps(box[None], boxes_of(objects)) > 0.05).any():
+            if not (box_iou(box[None], boxes_of(objects)) > 0.05).any():
                 _paint(image, LOOKS[label], outline, rng)
                 objects.append(Object(label, tuple(box.tolist())))
                 break

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from mkframe.api import WHOLE, DataSet, MkframeError, Object, Record, Split, suggest
+from mkframe.api import WHOLE, DataSet, MkframeError, Object, Record, Split
+from mkframe.errors import did_you_mean
 from mkframe_builtins.datasets.tree import Tree, image_ids, split_of, with_rest_in_train
 
 
@@ -51,7 +52,9 @@ class TableDataSet(DataSet):
     def read(self) -> Split:
         split, (tree, files) = self.split or WHOLE, self._files()
         if not files or split not in (WHOLE, *self.splits()):
-            choices = suggest(split, self.splits()) if files else f"It holds no {self.name} file."
+            choices = (
+                did_you_mean(split, self.splits()) if files else f"It holds no {self.name} file."
+            )
             raise MkframeError(f"{self.path} has no split '{split}'. {choices}")
         tables = {file: self.table(tree.root / file) for file in files}
         rows = [(file, listed) for file, table in tables.items() for listed in table.images]

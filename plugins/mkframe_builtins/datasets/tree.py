@@ -9,7 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mkframe.api import IMAGE_SUFFIXES, WHOLE, MkframeError, image_size
+from mkframe.api import WHOLE, MkframeError
+from mkframe.data import IMAGE_SUFFIXES, image_size
 
 MAX_DEPTH = 8
 MAX_FILES = 2_000_000

@@ -3,7 +3,8 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from mkframe.api import MkframeError, Object, read_bytes
+from mkframe.api import MkframeError, Object
+from mkframe.data import read_bytes
 from mkframe_builtins.datasets.numbers import flag, from_one, number, stated_size
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

@@ -6,18 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mkframe.api import (
-    WHOLE,
-    DataSet,
-    MkframeError,
-    Object,
-    Record,
-    Split,
-    parse_yaml,
-    read_bytes,
-    read_text,
-    some,
-)
+from mkframe.api import WHOLE, DataSet, MkframeError, Object, Record, Split
+from mkframe.data import parse_yaml, read_bytes, read_text
+from mkframe.errors import abridged
 from mkframe_builtins.datasets.numbers import number
 from mkframe_builtins.datasets.per_image import Layout, listings
 from mkframe_builtins.datasets.tree import Tree, folder_of, stem
@@ -113,7 +104,7 @@ def _config_file(tree: Tree) -> str | None:
     ]
     usual = [file for file in files if stem(file) in ("data", "dataset")] or files
     if len(usual) > 1:
-        raise MkframeError(f"{tree.root} has several YOLO files. Name one: {some(usual)}.")
+        raise MkframeError(f"{tree.root} has several YOLO files. Name one: {abridged(usual)}.")
     return usual[0] if usual else None
 
 

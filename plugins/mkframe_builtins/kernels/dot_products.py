@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mkframe.api import TILE, Floats, Kernel, Norm, Tiles
+from mkframe.api import Floats, Kernel, Norm, Tiles
+from mkframe.learning import TILE
 from mkframe_builtins.kernels.exponential import Exponential
 
 _TILES_AT_ONCE = 8

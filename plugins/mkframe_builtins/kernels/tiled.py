@@ -4,7 +4,9 @@ import functools
 
 import numpy as np
 
-from mkframe.api import TILE, Floats, Tiles, load_loops
+from mkframe.api import Floats, Tiles
+from mkframe.learning import TILE
+from mkframe.runtime import load_loops
 
 _loops = load_loops(__name__)
 

@@ -17,26 +17,19 @@ from mkframe.api import (
     DescriptorChannel,
     Detections,
     Floats,
-    Integral,
-    Network,
     Overlap,
     Proposer,
     Pyramid,
-    Samples,
     ScoredBoxes,
     State,
     TrainingSet,
     View,
     boxes_of,
-    floats,
     in_parts,
-    jittered,
-    moved,
-    random_for,
-    ranking,
-    train_network,
-    widened,
 )
+from mkframe.learning import Network, Samples, jitter_boxes, train_mlp
+from mkframe.ops import Integral, apply_offsets, as_float32, expand_boxes, ranking
+from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.anchors import anchor_shapes, anchors
 
 MARGIN = 0.2
@@ -105,7 +98,7 @@ class AnchorBoxes(Proposer):
         scored, offsets = self._scan(view, self._describer(view, state), state)
         best = ranking(scored.scores)[: max(8 * self.keep, keep)]
         found = ScoredBoxes(
-            moved(scored.boxes[best], offsets[best], view.size), scored.scores[best]
+            apply_offsets(scored.boxes[best], offsets[best], view.size), scored.scores[best]
         )
         return dict.fromkeys(classes, found.suppressed(self.overlap, keep))
 
@@ -120,13 +113,16 @@ class AnchorBoxes(Proposer):
 
     def _some_cells(self, view: View) -> Floats:
         cells = DenseMap(*self._cells(view))
-        return cells.some_cells(boxes_of(view.objects), 200, random_for(view.size))
+        return cells.some_cells(boxes_of(view.objects), 200, seeded_rng(view.size))
 
     def _principal_components(self, cells: Floats) -> State:
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(cells.T)))
         kept = slice(-self.dimensions, None)
         projection = axes[:, kept] / np.sqrt(np.abs(variances[kept]) + 0.01 * variances[-1] + 1e-9)
-        return {"projection": floats(projection), "shift": floats(cells.mean(axis=0) @ projection)}
+        return {
+            "projection": as_float32(projection),
+            "shift": as_float32(cells.mean(axis=0) @ projection),
+        }
 
     def _describer(self, view: View, state: State) -> Callable[[Floats], Floats]:
         cells, stride = self._cells(view)
@@ -136,7 +132,7 @@ class AnchorBoxes(Proposer):
         projected.reshape(len(flat), -1)[:, :-1] = flat
         integral, (level,) = Integral.of_dense(DenseMap(projected, stride)), self.pyramid
         gain = np.float32(integral.bins(level) ** 0.5)
-        return lambda boxes: integral.pool(widened(boxes, MARGIN), level, "l2") * gain
+        return lambda boxes: integral.pool(expand_boxes(boxes, MARGIN), level, "l2") * gain
 
     def _scan(
         self, view: View, describe: Callable[[Floats], Floats], state: State
@@ -148,7 +144,7 @@ class AnchorBoxes(Proposer):
 
     def _samples(self, classes: Sequence[str], state: State, wanted: float, view: View) -> Samples:
         """Boxes around the objects and anywhere; or, once there is a network, its favourites."""
-        rng = random_for(view.size, boxes_of(view.objects).tolist(), "network" in state)
+        rng = seeded_rng(view.size, boxes_of(view.objects).tolist(), "network" in state)
         objects = [item._replace(label="") for item in view.objects if item.label in classes]
         describe, count = self._describer(view, state), int(np.clip(wanted, 8, 2000))
         if "network" in state:
@@ -156,21 +152,21 @@ class AnchorBoxes(Proposer):
             boxes = rng.permutation(favourites)[:count]
         else:
             every = anchors(state["shapes"], view.size, self.anchors // 4, self.spacing)
-            near = jittered(objects, count // 2, SPREAD, view.size, rng)
+            near = jitter_boxes(objects, count // 2, SPREAD, view.size, rng)
             anywhere = every[rng.integers(len(every), size=count - len(near))]
             boxes = np.vstack(
-                [near, moved(anywhere, rng.normal(0, 0.1, anywhere.shape), view.size)]
+                [near, apply_offsets(anywhere, rng.normal(0, 0.1, anywhere.shape), view.size)]
             )
         return Samples.of(boxes, describe, objects, [""], RAMP)
 
     def _train(self, training: TrainingSet, samples: Sequence[Samples], epochs: float) -> Network:
-        return train_network(training.map, Samples.join(samples), 1, self.width, epochs)
+        return train_mlp(training.map, Samples.join(samples), 1, self.width, epochs)
 
 
 def _resampled(dense: DenseMap, like: DenseMap) -> Floats:
     """Its values at the centres of another map's cells. Counts give their roots."""
     values = dense.values
-    values = np.sqrt(values, dtype="f") if values.dtype.kind == "u" else floats(values)
+    values = np.sqrt(values, dtype="f") if values.dtype.kind == "u" else as_float32(values)
     for axis, size in enumerate(like.values.shape[:2]):
         if (dense.stride, values.shape[axis]) != (like.stride, size):
             centres = (np.arange(size) + 0.5) * like.stride / dense.stride

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mkframe.api import Floats, floats
+from mkframe.api import Floats
+from mkframe.ops import as_float32
 
 RATIO = 1.45
 """Between the widths, and between the heights, of neighbouring shapes."""
@@ -20,7 +21,7 @@ def anchor_shapes(sizes: Floats) -> Floats:
     shapes = RATIO**places
     # A large shape has few places, so it costs little even if it is rare.
     needed = np.minimum(RAREST * len(sizes) * (60 / np.sqrt(shapes.prod(axis=1))), counts.max())
-    return floats(shapes[counts >= needed])
+    return as_float32(shapes[counts >= needed])
 
 
 def anchors(shapes: Floats, size: tuple[int, int], most: int, least_step: float) -> Floats:
@@ -37,4 +38,4 @@ def anchors(shapes: Floats, size: tuple[int, int], most: int, least_step: float)
         corners = np.meshgrid(np.linspace(0, across, columns), np.linspace(0, down, rows))
         near = np.stack(corners, axis=-1).reshape(-1, 2)
         boxes.append(np.hstack([near, near + shape]))
-    return floats(np.concatenate(boxes))
+    return as_float32(np.concatenate(boxes))

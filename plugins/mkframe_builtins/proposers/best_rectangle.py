@@ -8,7 +8,8 @@ The best run of those column bounds, found in one pass, bounds the set. Branchin
 
 import numpy as np
 
-from mkframe.api import Array, load_loops
+from mkframe.api import Array
+from mkframe.runtime import load_loops
 
 _loops = load_loops(__name__)
 

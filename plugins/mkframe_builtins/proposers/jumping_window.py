@@ -21,11 +21,9 @@ from mkframe.api import (
     State,
     TrainingSet,
     View,
-    contains,
-    floats,
-    load_loops,
-    random_for,
 )
+from mkframe.ops import as_float32, contains
+from mkframe.runtime import load_loops, seeded_rng
 from mkframe_builtins.proposers.box_lattice import MOST_INTERVALS, STEPS, interval_table
 
 _loops = load_loops(__name__)
@@ -63,7 +61,7 @@ class JumpingWindow(Proposer):
         return {"intervals": interval_table(), "modes": dict(zip(seen, modes, strict=True))}
 
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
-        words, size = view.words(self.channels[0]), np.tile(floats(view.size), 2)
+        words, size = view.words(self.channels[0]), np.tile(as_float32(view.size), 2)
         # In fractions of the image, a jump is: place + mode × reach.
         places, reaches = (
             np.tile(words.points, 2) / size,
@@ -97,12 +95,12 @@ class JumpingWindow(Proposer):
             if item.difficult or item.label not in classes:
                 continue
             inside = np.flatnonzero(contains(np.array([item.box]), words.points))
-            inside = random_for(item.box).permutation(inside)[:WORDS_PER_OBJECT]
+            inside = seeded_rng(item.box).permutation(inside)[:WORDS_PER_OBJECT]
             relative = (item.box - np.tile(words.points[inside], 2)) / scales[inside, None]
             # Each object has the same say, so that large ones do not drown the small.
             shares = np.ones(len(inside)) / max(len(inside), 1)
             rows = np.column_stack([words.words[inside], relative, shares])
-            sightings.setdefault(item.label, []).append(floats(rows))
+            sightings.setdefault(item.label, []).append(as_float32(rows))
         return {
             "counts": np.bincount(words.words, minlength=words.vocabulary_size).astype(np.int32),
             "sightings": {label: np.concatenate(rows) for label, rows in sightings.items()},
@@ -110,7 +108,7 @@ class JumpingWindow(Proposer):
 
     def _modes(self, frequency: Floats, sightings: Floats) -> State:
         """Rows of a relative box and a weight, by word; and where each word's rows start."""
-        rng = random_for(len(sightings))
+        rng = seeded_rng(len(sightings))
         sightings = rng.permutation(sightings)
         sightings = sightings[np.argsort(sightings[:, 0], kind="stable")]
         words, counts = np.unique(sightings[:, 0].astype(np.intp), return_counts=True)
@@ -131,13 +129,13 @@ class JumpingWindow(Proposer):
         table[:, 4] /= chance
         kept = rng.random(len(table)) < chance
         starts = np.searchsorted(owner[kept], np.arange(len(frequency) + 1))
-        return {"starts": starts.astype(np.int32), "modes": floats(table[kept])}
+        return {"starts": starts.astype(np.int32), "modes": as_float32(table[kept])}
 
 
 def merge_boxes(weighted: Floats, overlap: float) -> Floats:
     """Merge rows of a box and a weight by quick shift, into mean boxes and summed weights."""
     parents: Ints = np.empty(len(weighted), np.intp)
-    _loops.quick_shift(floats(weighted), overlap, parents)
+    _loops.quick_shift(as_float32(weighted), overlap, parents)
     while (parents != parents[parents]).any():
         parents = parents[parents]
     sums = np.zeros((len(weighted), 5))

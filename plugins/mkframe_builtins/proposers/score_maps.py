@@ -12,19 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.api import (
-    Block,
-    DenseMap,
-    Floats,
-    Integral,
-    Ints,
-    View,
-    Words,
-    cell_edges,
-    floats,
-    load_loops,
-    point_cells,
-)
+from mkframe.api import Block, DenseMap, Floats, Ints, View, Words
+from mkframe.ops import Integral, as_float32, cell_edges, point_cells
+from mkframe.runtime import load_loops
 
 _loops = load_loops(__name__)
 
@@ -42,7 +32,7 @@ class Windows:
     def of(cls, across: Sequence[Floats], down: Sequence[Floats]) -> "Windows":
         counts = [(len(x), len(y), len(x) * len(y)) for x, y in zip(across, down, strict=True)]
         bounds = np.cumsum([(0, 0, 0), *counts], axis=0, dtype=np.intp)
-        return cls(floats(np.concatenate(across)), floats(np.concatenate(down)), bounds)
+        return cls(as_float32(np.concatenate(across)), as_float32(np.concatenate(down)), bounds)
 
     def __len__(self) -> int:
         return int(self.bounds[-1, 2])

@@ -17,14 +17,13 @@ from mkframe.api import (
     Proposer,
     ScoredBoxes,
     State,
-    SvmProblem,
     TrainingSet,
     View,
     boxes_of,
-    floats,
-    random_for,
-    ranking,
 )
+from mkframe.learning import SvmProblem
+from mkframe.ops import as_float32, ranking
+from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.score_maps import Windows, linear_scores
 from mkframe_builtins.proposers.window_shapes import cluster_shapes, intervals
 
@@ -69,7 +68,7 @@ class SlidingWindow(Proposer):
         for label in classes:
             boxes = boxes_of(objects, label)
             if not len(boxes):  # in cross-fitting, one fold may hold the whole class
-                boxes = floats([(0, 0, *training.sizes[0])])
+                boxes = as_float32([(0, 0, *training.sizes[0])])
             state[label] = {
                 "shapes": cluster_shapes(self.constrained(boxes[:, 2:] - boxes[:, :2]), self.shapes)
             }
@@ -106,7 +105,7 @@ class SlidingWindow(Proposer):
             weights = dict(zip(self.blocks, state["weights"], strict=True))
             scores = linear_scores(view, windows, weights, self.norm == "l1") + state["bias"]
         else:
-            scores = random_for(view.size, boxes_of(view.objects).tolist()).random(len(windows))
+            scores = seeded_rng(view.size, boxes_of(view.objects).tolist()).random(len(windows))
         shapes = np.linspace(0, len(state["shapes"]), self.size_groups + 1).round().astype(int)
         limits = windows.bounds[shapes, 2]
         ranked = [
@@ -139,10 +138,12 @@ class SlidingWindow(Proposer):
         # Blocks of many bins have short histograms. Each gets the same say.
         shares = [len(h) / len(blocks) / max(float(np.square(h).sum()), 1e-30) for h in histograms]
         gram = sum(share * (h @ h.T) for share, h in zip(shares, histograms, strict=True))
-        problem = SvmProblem(floats(gram)[None], np.arange(len(blocks[0])) < positives, self.cost)
+        problem = SvmProblem(
+            as_float32(gram)[None], np.arange(len(blocks[0])) < positives, self.cost
+        )
         machine = problem.solve(np.ones(1))
         weights = [s * machine.coefficients @ h for s, h in zip(shares, histograms, strict=True)]
-        return {"weights": list(map(floats, weights)), "bias": machine.bias}
+        return {"weights": list(map(as_float32, weights)), "bias": machine.bias}
 
 
 class FixedAspectWindow(SlidingWindow):

@@ -20,15 +20,13 @@ from mkframe.api import (
     Proposer,
     ScoredBoxes,
     State,
-    SvmProblem,
     TrainingSet,
     View,
     boxes_of,
-    floats,
-    overlaps,
-    point_cells,
-    random_for,
 )
+from mkframe.learning import SvmProblem
+from mkframe.ops import as_float32, box_iou, point_cells
+from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.best_rectangle import best_rectangles
 
 MOST_POSITIVES = 800
@@ -92,13 +90,13 @@ class SubwindowSearch(Proposer):
         """The objects and some random boxes; whose each is; and whose negative each may be."""
         view.words(self._block.channel)  # so that a dense map is refused now
         objects = [item for item in view.objects if item.label in classes and not item.difficult]
-        rng = random_for(view.size, boxes_of(view.objects).tolist())
+        rng = seeded_rng(view.size, boxes_of(view.objects).tolist())
         sides = rng.uniform(SMALLEST_SIDE, 1, (count, 2))
         corners = rng.random((count, 2)) * (1 - sides)
         random_boxes = np.hstack([corners, corners + sides]) * np.tile(view.size, 2)
         boxes = np.vstack([boxes_of(objects), random_boxes])
         owners = np.array([classes.index(item.label) for item in objects] + [-1] * count)
-        nearest = [overlaps(boxes, boxes_of(view.objects, x)).max(1, initial=0) for x in classes]
+        nearest = [box_iou(boxes, boxes_of(view.objects, x)).max(1, initial=0) for x in classes]
         (histograms,) = view.pool(boxes, [self._block], "l1")
         allowed = (np.transpose(nearest) < self.negative_overlap) & (owners[:, None] < 0)
         return {"regions": Packed.of(histograms), "owners": owners, "allowed": allowed}
@@ -112,6 +110,6 @@ class SubwindowSearch(Proposer):
         histograms *= emphasis
         gram = histograms @ histograms.T
         unit = 1 / max(float(np.median(gram.diagonal())), 1e-6)
-        problem = SvmProblem(floats(gram)[None], np.arange(len(gram)) < len(rows[0]), self.cost)
+        problem = SvmProblem(as_float32(gram)[None], np.arange(len(gram)) < len(rows[0]), self.cost)
         machine = problem.solve(np.full(1, unit))
-        return {"weights": floats(unit * machine.coefficients) @ histograms * emphasis}
+        return {"weights": as_float32(unit * machine.coefficients) @ histograms * emphasis}

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mkframe.api import Floats, overlaps
+from mkframe.api import Floats
+from mkframe.ops import box_iou
 
 MOST_BOXES = 2000
 """The clustering is quadratic, so it takes a sample."""
@@ -19,7 +20,7 @@ def cluster_shapes(sizes: Floats, count: int) -> Floats:
     if len(sizes) < 2:
         return sizes
     boxes = np.column_stack([np.zeros_like(sizes), sizes])
-    tree = linkage(1 - overlaps(boxes, boxes)[np.triu_indices(len(boxes), 1)], "average")
+    tree = linkage(1 - box_iou(boxes, boxes)[np.triu_indices(len(boxes), 1)], "average")
     cuts = fcluster(tree, count, "maxclust"), fcluster(tree, 1 - SAME_SHAPE, "distance")
     clusters = min(cuts, key=np.max)
     centres = np.exp([np.log(sizes[clusters == c]).mean(axis=0) for c in np.unique(clusters)])

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.api import Floats, Ints, Mask, State, average_precision
+from mkframe.api import Floats, Ints, Mask, State
+from mkframe.evaluation import average_precision
 from mkframe_builtins.rescorers.clues import Clues
 from mkframe_builtins.rescorers.logistic import fit_logistic, log_loss, sigmoid
 

@@ -16,18 +16,16 @@ from mkframe.api import (
     Ints,
     Pyramid,
     Rescorer,
-    Samples,
     ScoredBoxes,
     State,
     TrainingSet,
     View,
     boxes_of,
-    floats,
     in_parts,
-    jittered,
-    moved,
-    random_for,
 )
+from mkframe.learning import Samples, jitter_boxes
+from mkframe.ops import apply_offsets, as_float32
+from mkframe.runtime import seeded_rng
 from mkframe_builtins.rescorers.region_features import described
 
 SPREAD = 0.25
@@ -64,7 +62,7 @@ class BoxRegression(Rescorer):
         draw = functools.partial(self._samples, classes, int(wanted / images / (1 + flipped)) + 1)
         parts = training.map_images(draw, flipped=flipped, images=range(images))
         samples = Samples.join(list(parts))
-        rows, most = random_for().permutation(len(samples)), int(_MOST_VALUES / 5 / length) + 1
+        rows, most = seeded_rng().permutation(len(samples)), int(_MOST_VALUES / 5 / length) + 1
         common = {"samples": samples, "start": np.zeros((length + 1, 4), np.float32)}
         (common["start"],) = training.map(self._improved, [rows[:most]], common)
         own = [rows[samples.classes[rows] == number][:most] for number in range(len(classes))]
@@ -73,7 +71,7 @@ class BoxRegression(Rescorer):
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
         def regressed(boxes: Floats, weights: Floats) -> Floats:
             features = described(view, self.blocks, self.margin, boxes)
-            return moved(boxes, features @ weights[:-1] + weights[-1], view.size)
+            return apply_offsets(boxes, features @ weights[:-1] + weights[-1], view.size)
 
         return {
             label: ScoredBoxes(
@@ -85,13 +83,13 @@ class BoxRegression(Rescorer):
         }
 
     def _length(self, view: View) -> int:
-        return described(view, self.blocks, self.margin, floats([(0, 0, *view.size)])).shape[1]
+        return described(view, self.blocks, self.margin, as_float32([(0, 0, *view.size)])).shape[1]
 
     def _samples(self, classes: Sequence[str], count: int, view: View) -> Samples:
         objects = [item for item in view.objects if item.label in classes]
-        rng = random_for(view.size, boxes_of(objects).tolist())
+        rng = seeded_rng(view.size, boxes_of(objects).tolist())
         describe = functools.partial(described, view, self.blocks, self.margin)
-        boxes = jittered(objects, count, SPREAD, view.size, rng)
+        boxes = jitter_boxes(objects, count, SPREAD, view.size, rng)
         samples = Samples.of(boxes, describe, objects, classes, RAMP)
         return samples[samples.quality > 0]
 
@@ -105,4 +103,4 @@ class BoxRegression(Rescorer):
         features = samples.codes / np.float32(samples.CODES_IN_ONE)
         errors = samples.offsets - features @ start[:-1] - start[-1]
         fit = Ridge(self.ridge * features.shape[1], copy_X=False).fit(features, errors)
-        return floats(start + np.vstack([fit.coef_.T, fit.intercept_]))
+        return as_float32(start + np.vstack([fit.coef_.T, fit.intercept_]))

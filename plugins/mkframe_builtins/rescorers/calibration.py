@@ -2,18 +2,8 @@
 
 import numpy as np
 
-from mkframe.api import (
-    Detections,
-    Floats,
-    Matches,
-    Rescorer,
-    ScoredBoxes,
-    State,
-    Tables,
-    TrainingSet,
-    View,
-    f_scores,
-)
+from mkframe.api import Detections, Floats, Rescorer, ScoredBoxes, State, Tables, TrainingSet, View
+from mkframe.evaluation import Matches, f1_scores
 from mkframe_builtins.rescorers.held_out import HeldOut, noted
 from mkframe_builtins.rescorers.logistic import fit_logistic, sigmoid
 
@@ -66,7 +56,7 @@ class Calibration(Rescorer):
 
 def _threshold(matches: Matches, chances: Floats) -> float:
     """The best F-score lies on a plateau with bumps, so it is smoothed. Ties go to the middle."""
-    scores = f_scores(matches)[np.searchsorted(-chances, -THRESHOLDS, "right")]
+    scores = f1_scores(matches)[np.searchsorted(-chances, -THRESHOLDS, "right")]
     weights = np.exp(-0.5 * ((THRESHOLDS - THRESHOLDS[:, None]) / 0.05) ** 2)
     smooth = weights @ scores / weights.sum(axis=1)
     return float(THRESHOLDS[np.argmax(smooth - 0.01 * np.abs(THRESHOLDS - 0.5))])

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mkframe.api import Detections, Floats, Ints, Matches, areas, overlaps
+from mkframe.api import Detections, Floats, Ints, areas
+from mkframe.evaluation import Matches
+from mkframe.ops import box_iou
 from mkframe_builtins.rescorers.logistic import fit_logistic, sigmoid
 
 _RANKS = 24
@@ -81,7 +83,7 @@ def clues(
 def _rivals(boxes: Floats, chances: Floats, owners: Ints) -> list[Floats]:
     """The best other class in a box's place; and better boxes of its own around it and in it."""
     best = np.argsort(-chances, kind="stable")[:_MOST_RIVALS]
-    overlap = overlaps(boxes, boxes[best])
+    overlap = box_iou(boxes, boxes[best])
     own, other = np.maximum(areas(boxes), 1e-9)[:, None], np.maximum(areas(boxes[best]), 1e-9)
     shared = overlap * (own + other) / (1 + overlap)
     same = owners[:, None] == owners[best]

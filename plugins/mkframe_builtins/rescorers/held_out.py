@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from mkframe.api import Detections, Matches, Object, State, View, by_class, match_all
+from mkframe.api import Detections, Object, State, View
+from mkframe.evaluation import Matches, by_class, match_all
 
 
 def noted(view: View, detections: Detections) -> State:

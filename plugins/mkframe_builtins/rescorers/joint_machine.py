@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mkframe.api import Floats, Ints, Kernel, Machine, Mask, Packed, SvmProblem, learn_weights
+from mkframe.api import Floats, Ints, Kernel, Mask, Packed
+from mkframe.learning import Machine, SvmProblem, learn_kernel_weights
 
 GRAM_BYTES = 1e9
 _ROWS_AT_ONCE = 2048
@@ -77,7 +78,9 @@ def bootstrap(
     for left in range(rounds, -1, -1):
         working_set = np.concatenate([positives, chosen])
         problem = SvmProblem(candidates.grams(working_set), candidates.hit[working_set], cost)
-        machine = learn_weights(problem, None, start=weights, tolerance=1e-3 if left else 1e-4)
+        machine = learn_kernel_weights(
+            problem, None, start=weights, tolerance=1e-3 if left else 1e-4
+        )
         if not left or len(chosen) == len(negatives):
             break
         # Support vectors stay, unless clearly harder negatives need their room.

@@ -17,7 +17,6 @@ from mkframe.api import (
     Floats,
     Graph,
     Kernel,
-    Matches,
     Packed,
     Pyramid,
     Rescorer,
@@ -26,9 +25,10 @@ from mkframe.api import (
     Tables,
     TrainingSet,
     View,
-    floats,
-    random_for,
 )
+from mkframe.evaluation import Matches
+from mkframe.ops import as_float32
+from mkframe.runtime import seeded_rng
 from mkframe_builtins.rescorers.blend import FOLDS, Evidence, blended, fit_blends
 from mkframe_builtins.rescorers.clues import Clues, clues, odds_table
 from mkframe_builtins.rescorers.held_out import HeldOut, noted
@@ -78,7 +78,7 @@ class JointMkl(Rescorer):
         matches = HeldOut.of(images).matches()
         every = Packed.join([image["contexts"] for image in images])
         contexts = [every[number :: len(classes) + 1] for number in range(len(classes) + 1)]
-        scales = floats([self._scale(context[:_IMAGES_FOR_SCALE]) for context in contexts])
+        scales = as_float32([self._scale(context[:_IMAGES_FOR_SCALE]) for context in contexts])
         state: State = {"classes": classes, "scales": scales}
         state["odds"] = {label: odds_table(own) for label, own in matches.items()}
         chances: Sequence[Floats | None] = [None] * len(images)
@@ -164,13 +164,13 @@ class JointMkl(Rescorer):
         if not (self.score and self.scene):
             return None
         blocks = [Block(name, level) for name in self.channels or () for level in self.scene]
-        return Packed.of(self._pool(view, floats([(0, 0, *view.size)]), blocks))
+        return Packed.of(self._pool(view, as_float32([(0, 0, *view.size)]), blocks))
 
     def _contexts(
         self, view: View, detections: Detections, regions: Mapping[str, Floats]
     ) -> Floats:
         """(K + 1, bins): the image, and each class's best region."""
-        image = self._pool(view, floats([(0, 0, *view.size)]))[0]
+        image = self._pool(view, as_float32([(0, 0, *view.size)]))[0]
         best = (
             regions[x][found.scores.argmax()] if len(found) else 0 * image
             for x, found in detections.items()
@@ -207,7 +207,7 @@ class JointMkl(Rescorer):
             self.kernel, common["contexts"], common["scales"], own, item["regions"], images, hit
         )
         negatives = np.flatnonzero(~hit)
-        negatives = negatives if self.score else random_for(own).permutation(negatives)
+        negatives = negatives if self.score else seeded_rng(own).permutation(negatives)
         samples, problem, machine = bootstrap(
             candidates, negatives, self.working_set, self.rounds, self.cost
         )
@@ -215,13 +215,13 @@ class JointMkl(Rescorer):
         if self.score:
             held_out = held_out_scores(candidates, samples, problem, machine, images % FOLDS)
         support = machine.coefficients != 0
-        samples, coefficients = samples[support], floats(machine.coefficients[support])
+        samples, coefficients = samples[support], as_float32(machine.coefficients[support])
         kept = {"weights": machine.weights, "bias": machine.bias, "blend": None, "own": None}
         if machine.weights[own]:
             vectors = item["regions"][samples].tiled()
             kept["own"] = {
                 "vectors": vectors,
-                "coefficients": floats(machine.weights[own] * coefficients),
+                "coefficients": as_float32(machine.weights[own] * coefficients),
             }
         return {
             "kept": kept,

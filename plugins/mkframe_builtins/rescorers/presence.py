@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mkframe.api import Floats, Kernel, Mask, Packed, State, TrainingSet, View, floats
+from mkframe.api import Floats, Kernel, Mask, Packed, State, TrainingSet, View
+from mkframe.ops import as_float32
 
 RIDGE = 0.1
 MOST_IMAGES = 5000
@@ -42,7 +43,7 @@ def fit_presence(kernel: Kernel, images: Packed, present: Mask) -> tuple[State, 
     gram += unit  # a constant feature, for the bias
     gram[np.diag_indices(len(gram))] += RIDGE * unit
     factor = cho_factor(gram.T, overwrite_a=True)
-    coefficients = floats(cho_solve(factor, floats(present)))
+    coefficients = as_float32(cho_solve(factor, as_float32(present)))
     inverse, _ = lapack.spotri(*factor, overwrite_c=True)
     state = {
         "images": images.tiled(),

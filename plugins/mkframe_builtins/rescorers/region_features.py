@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mkframe.api import Block, Floats, View, widened
+from mkframe.api import Block, Floats, View
+from mkframe.ops import expand_boxes
 
 
 def described(view: View, blocks: Sequence[Block], margin: float, boxes: Floats) -> Floats:
@@ -12,7 +13,7 @@ def described(view: View, blocks: Sequence[Block], margin: float, boxes: Floats)
 
     A dot product of such rows is the Hellinger kernel.
     """
-    pooled = view.pool(widened(boxes, margin), blocks, "l1")
+    pooled = view.pool(expand_boxes(boxes, margin), blocks, "l1")
     sizes = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
     aspect = np.log(sizes[:, :1] / sizes[:, 1:], dtype=np.float32)
     values = np.hstack([*(block * block.shape[1] for block in pooled), np.tile(aspect, 4)])

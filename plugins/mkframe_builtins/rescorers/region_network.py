@@ -13,18 +13,16 @@ from mkframe.api import (
     Floats,
     Pyramid,
     Rescorer,
-    Samples,
     ScoredBoxes,
     State,
     TrainingSet,
     View,
     boxes_of,
     in_parts,
-    jittered,
-    moved,
-    random_for,
-    train_network,
 )
+from mkframe.learning import Samples, jitter_boxes, train_mlp
+from mkframe.ops import apply_offsets
+from mkframe.runtime import seeded_rng
 from mkframe_builtins.rescorers.region_features import described
 
 RAMP = (0.35, 0.65)
@@ -65,7 +63,7 @@ class RegionNetwork(Rescorer):
         classes = list(training.classes)
         parts = training.map_candidates(functools.partial(self._samples, classes))
         samples = Samples.join(list(parts))
-        network = train_network(training.map, samples, len(classes), self.width, self.epochs)
+        network = train_mlp(training.map, samples, len(classes), self.width, self.epochs)
         return {"classes": classes, "network": network}
 
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
@@ -79,7 +77,7 @@ class RegionNetwork(Rescorer):
             if move < self.moves:
                 # The best box always goes on, so that there is one to score.
                 hopeful = scores.max(axis=1) >= min(LEAST_LOG_ODDS, scores.max())
-                boxes = moved(boxes[hopeful], offsets[hopeful], view.size)
+                boxes = apply_offsets(boxes[hopeful], offsets[hopeful], view.size)
         return {
             label: ScoredBoxes(boxes, own)[own >= LEAST_LOG_ODDS].best(self.keep)
             for label, own in zip(state["classes"], scores.T, strict=True)
@@ -87,10 +85,10 @@ class RegionNetwork(Rescorer):
 
     def _samples(self, classes: Sequence[str], view: View, detections: Detections) -> Samples:
         """Boxes around the objects, and candidates: the more often, the better their rank."""
-        rng = random_for(view.size, boxes_of(view.objects).tolist())
+        rng = seeded_rng(view.size, boxes_of(view.objects).tolist())
         objects = [item for item in view.objects if item.label in classes]
         count = min(self.per_image * 2 // 5, 24 * len(objects) + self.per_image // 8)
-        near = jittered(objects, count, SPREAD, view.size, rng)
+        near = jitter_boxes(objects, count, SPREAD, view.size, rng)
         candidates = _all_boxes(detections)
         turns = rng.exponential(size=len(candidates)) * np.sqrt(np.arange(len(candidates)) + 10)
         boxes = np.vstack([near, candidates[np.argsort(turns)[: self.per_image - len(near)]]])

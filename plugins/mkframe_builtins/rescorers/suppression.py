@@ -9,7 +9,6 @@ from pydantic import PositiveInt
 from mkframe.api import (
     Census,
     Detections,
-    Matches,
     Overlap,
     Rescorer,
     ScoredBoxes,
@@ -17,11 +16,9 @@ from mkframe.api import (
     Tables,
     TrainingSet,
     View,
-    average_precision,
-    curve,
-    f_scores,
-    overlaps,
 )
+from mkframe.evaluation import Matches, average_precision, f1_scores, pr_curve
+from mkframe.ops import box_iou
 from mkframe_builtins.rescorers.held_out import HeldOut, noted
 
 WITHIN = (0.3, 0.4, 0.2, 0.5, 0.1, 0.6)
@@ -113,7 +110,7 @@ def _within(
 def _voted(kept: ScoredBoxes, voters: ScoredBoxes, overlap: float) -> ScoredBoxes:
     """Each box moves to the mean of those that overlap it so much, weighted by their scores."""
     gaps = np.minimum(voters.scores - kept.scores[:, None], 0)
-    weights = np.exp(gaps) * (overlaps(kept.boxes, voters.boxes) > overlap)
+    weights = np.exp(gaps) * (box_iou(kept.boxes, voters.boxes) > overlap)
     totals = weights.sum(axis=1, keepdims=True)
     means = weights @ voters.boxes / np.maximum(totals, 1e-9)
     return ScoredBoxes(np.where(totals > 0, means, kept.boxes), kept.scores)
@@ -134,7 +131,7 @@ def _across(detections: Detections, overlap: float) -> Detections:
 
 def _merit(matches: Matches) -> float:
     """AP alone favours second guesses, which spoil a count."""
-    return average_precision(*curve(matches), "area") + float(f_scores(matches).max())
+    return average_precision(*pr_curve(matches), "area") + float(f1_scores(matches).max())
 
 
 def _mean(merits: Mapping[str, tuple[float, int]]) -> float:

@@ -1,0 +1,72 @@
+"""Detections and counts for spreadsheets. The corners are VOC's, as in CSV annotations."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from mkframe.data.csv_text import CsvHeader, with_decimal_point
+from mkframe.data.results.listing import FROM_ONE, Listing, Results, parsed, short
+from mkframe.errors import MkframeError
+from mkframe.ops.arrays import Floats
+from mkframe.runtime.folders import write_text
+
+COLUMNS = ("filename", "class", "score", "xmin", "ymin", "xmax", "ymax")
+UTF8_MARK = "\ufeff"
+"""By this a spreadsheet knows that a file is UTF-8."""
+_FORMULA_STARTS = ("=", "+", "-", "@", "'")
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    line = io.StringIO()
+    csv.writer(line).writerow(
+        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell
+        for cell in cells
+    )
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def as_csv(results: Results) -> Iterator[str]:
+    yield csv_line(COLUMNS)
+    for path, detections in results:
+        for label, score, box in detections:
+            corners = (box + FROM_ONE).round(2).tolist()
+            yield csv_line([str(path), label, short(score), *corners])
+
+
+def as_counts(results: Results, classes: Sequence[str]) -> Iterator[str]:
+    yield csv_line(["image", *classes])
+    for path, detections in results:
+        counts = Counter(label for label, _, _ in detections)
+        yield csv_line([str(path), *(counts[label] for label in classes)])
+
+
+def read(path: Path, text: str) -> Listing:
+    """The table that `as_csv` writes."""
+    header = CsvHeader.find(text, {*COLUMNS}.issubset)
+    if header is None:
+        raise MkframeError(f"{path} has no header with the columns {', '.join(COLUMNS)}.")
+    rows, columns = list(header.rows(text, path)), list(map(header.names.index, COLUMNS))
+    mark = header.doubtful_mark([cells[column] for _, cells in rows for column in columns[2:]])
+
+    def place(row: int) -> str:
+        return f"{path}, line {rows[row][0]}"
+
+    def as_row(row: tuple[int, list[str]]) -> list[str]:
+        image, label, *numbers = (row[1][column].removeprefix("'") for column in columns)
+        return [image, label, *(with_decimal_point(number, mark) for number in numbers)]
+
+    def rewrite(scores: Floats, out: Path) -> None:
+        table = io.StringIO(newline="")
+        table.writelines(io.StringIO(text, newline="").readlines()[: header.line])
+        writer = csv.writer(table, delimiter=header.delimiter, lineterminator="\n")
+        for (_, cells), score in zip(rows, scores.tolist(), strict=True):
+            point = "," if "," in cells[columns[2]] else "."
+            new = str(short(score)).replace(".", point)
+            writer.writerow([*cells[: columns[2]], new, *cells[columns[2] + 1 :]])
+        write_text(out, UTF8_MARK + table.getvalue())
+
+    images, labels, scores, boxes = parsed(rows, as_row, place, ",".join(COLUMNS))
+    return Listing(images, labels, scores, boxes - FROM_ONE, place, rewrite)

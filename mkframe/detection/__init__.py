@@ -1,1 +1,0 @@
-"""A trained cascade: run it, save it, load it."""

@@ -1,1 +1,0 @@
-"""A recipe from end to end, alone or in variants."""

@@ -1,1 +1,0 @@
-"""From descriptors to feature maps, and from maps to the histograms of a box."""

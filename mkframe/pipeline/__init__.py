@@ -1,0 +1,1 @@
+"""The step contract, the inference loop, the model and its saved format."""

@@ -1,0 +1,134 @@
+"""Hands pure tasks to an executor. A task is a picklable function with small arguments."""
+
+import functools
+import itertools
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
+
+from mkframe.errors import MkframeError
+from mkframe.runtime.accounting import Phase, current_account, new_account
+from mkframe.runtime.cache import Entry
+from mkframe.runtime.progress_bars import progress
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Task: TypeAlias = Callable[[], T]
+
+BATCH = 8
+"""Images in a task. The data fixes the batches, so results do not depend on the workers."""
+
+MOST_DEATHS = 2
+"""Workers that may die in one call before it is given up."""
+
+_LAST_TASK: list[Task[Any]] = []
+"""A worker holds on to it, so that the states that it loaded serve the next task too."""
+
+
+def batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Runs tasks on `count` workers of an executor or, without one, in this process."""
+
+    executor: Executor | None = None
+    count: int = 1
+    advance: Callable[[], None] | None = None
+    remote: bool = False
+    """Whether each worker has a memory of its own, which the recipe's budget does not cover."""
+
+    @contextmanager
+    def one_bar(self, title: str, total: int) -> Iterator["Workers"]:
+        """The same workers, showing the progress of several calls as one."""
+        with progress(title, total) as advance:
+            yield replace(self, advance=advance)
+
+    def stream(self, title: str, tasks: Sequence[Task[T]], at_once: int = 0) -> Iterator[T]:
+        """The tasks' results, in order. `at_once` limits how many run together, to save memory."""
+        bar = nullcontext(self.advance) if self.advance else progress(title, len(tasks))
+        account, phase = current_account(), Phase(at_once, [])
+        if tasks:
+            account.phases.append(phase)
+        with bar as advance:
+            for result, seconds in self._results(
+                tasks, (0 if self.remote else at_once) or 2 * self.count
+            ):
+                account.add(seconds)
+                phase.seconds.append(sum(seconds.values()))
+                advance()
+                yield result
+
+    def run(self, title: str, tasks: Sequence[Task[None]], at_once: int = 0) -> None:
+        deque(self.stream(title, tasks, at_once), maxlen=0)
+
+    def fill(self, title: str, tasks: Mapping[Entry, Task[Any]], at_once: int = 0) -> list[Entry]:
+        """Store each task's result in its entry, unless it is there already."""
+        missing = [
+            functools.partial(_run_into, entry, task)
+            for entry, task in tasks.items()
+            if not entry.is_whole()
+        ]
+        self.run(title, missing, at_once)
+        return list(tasks)
+
+    def _results(self, tasks: Sequence[Task[T]], at_once: int) -> Iterator[tuple[T, Any]]:
+        if self.executor is None:
+            for task in tasks:
+                with current_account().paused():
+                    outcome = _run_with_account(task)
+                yield outcome
+            return
+        done = 0
+        for deaths in itertools.count(1):
+            try:
+                for outcome in _in_order(self.executor, tasks[done:], at_once):
+                    done += 1
+                    yield outcome
+                return
+            except BrokenExecutor as error:
+                if deaths > MOST_DEATHS:
+                    raise MkframeError(
+                        "Workers keep dying, most often for lack of memory. Run again with fewer "
+                        "--workers or a lower training.memory; finished work is kept."
+                    ) from error
+                log.warning("A worker died. Its tasks are started again.")
+
+
+def _in_order(
+    executor: Executor, tasks: Sequence[Task[T]], at_once: int
+) -> Iterator[tuple[T, Any]]:
+    waiting = iter(tasks)
+    submitted: deque[Future[tuple[T, Any]]] = deque()
+    while True:
+        running = {future for future in submitted if not future.done()}
+        for task in itertools.islice(waiting, at_once - len(running)):
+            submitted.append(executor.submit(_run_on_worker, task))
+            running.add(submitted[-1])
+        if not submitted:
+            return
+        if submitted[0].done():
+            yield submitted.popleft().result()
+        else:
+            wait(running, return_when=FIRST_COMPLETED)
+
+
+def _run_on_worker(task: Task[T]) -> tuple[T, dict[str, float]]:
+    _LAST_TASK[:] = [task]
+    return _run_with_account(task)
+
+
+def _run_with_account(task: Task[T]) -> tuple[T, dict[str, float]]:
+    with new_account() as account:
+        result = task()
+    return result, dict(account.seconds)
+
+
+def _run_into(entry: Entry, task: Task[Any]) -> None:
+    entry.write(task())

@@ -1,1 +1,0 @@
-"""Tasks: where they run, where their results are kept, and what they cost."""

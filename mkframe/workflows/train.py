@@ -1,0 +1,51 @@
+"""`mkframe train`: from a folder of labelled images to a model."""
+
+import os
+from collections.abc import Iterable
+
+from mkframe.data.repairs import Renaming
+from mkframe.pipeline.contracts.registry import PluginFiles, Registry
+from mkframe.recipe.schema import RecipeLike, load_recipe
+from mkframe.recipe.sources import recognise
+from mkframe.runtime.pools import WorkersLike
+from mkframe.training.outcome import run_experiment
+from mkframe.workflows.run import (
+    FILES,
+    Run,
+    default_folder,
+    output_folder,
+    workplace,
+    write_run,
+)
+
+
+def train(
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    recipe: RecipeLike = "default",
+    settings: Iterable[str] = (),
+    data_format: str | None = None,
+    rename: Renaming | None = None,
+    workers: WorkersLike = None,
+    plugins: PluginFiles = (),
+) -> Run:
+    """Train on a data set in any format, and score the model on the images that are kept to test.
+
+    The model and its report go to `out`, by default `runs/<data>`.
+    """
+    registry = Registry(plugins)
+    stated = load_recipe(recipe, settings, registry)
+    checked = stated.model_copy(
+        update={
+            "data": recognise(data, registry, data_format).for_training(),
+            "rename": stated.rename | dict(rename or {}),
+            "metric": stated.metric or "area",  # many a user's folder is laid out as VOC2007
+            "published": {},  # they were measured on the recipe's own data
+        }
+    )
+    folder = output_folder(out or default_folder(data), FILES, ".")
+    with workplace(workers, [checked]) as (store, pool):
+        return write_run(
+            run_experiment(checked, store, pool), folder, pool, registry, as_model=True
+        )

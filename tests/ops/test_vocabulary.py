@@ -1,0 +1,30 @@
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from mkframe.ops import Vocabulary, as_float32
+from mkframe_builtins.channels import PhowGray
+
+
+def test_a_descriptor_gets_its_nearest_centre(rng):
+    descriptors, centres = as_float32(rng.random((2000, 20))), as_float32(rng.random((300, 20)))
+    nearest = cdist(descriptors, centres).argmin(axis=1)
+    np.testing.assert_array_equal(Vocabulary(centres).nearest(descriptors), nearest)
+
+
+def test_few_distinct_descriptors_give_as_few_words(rng):
+    assert (
+        len(Vocabulary.learn(as_float32(np.eye(3)[rng.integers(3, size=100)]), 50, None, rng)) == 3
+    )
+
+
+def test_principal_components_cost_little_accuracy(rng, scene):
+    descriptors = np.concatenate([part.values for part in PhowGray().describe(scene)])
+
+    def error(dimensions):
+        words = Vocabulary.learn(descriptors, 100, dimensions, rng).nearest(descriptors)
+        return sum(
+            np.square(descriptors[words == w] - descriptors[words == w].mean(0)).sum()
+            for w in set(words)
+        )
+
+    assert error(PhowGray().dimensions) < 1.03 * error(None)
