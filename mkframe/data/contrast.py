@@ -1,0 +1,55 @@
+"""Pixels of any number type as 8 bits, by one rule that looks only at the image itself."""
+
+import math
+
+import numpy as np
+
+from mkframe.ops.arrays import Array, Floats, Pixels
+
+CLIPPED_PERCENT = 0.2
+"""Of the values, at each end. Hot and dead pixels must not set the range."""
+MOST_NOISE = 12
+"""In grey levels. Without this limit, an empty frame would be stretched into a picture of noise."""
+_SAMPLED_VALUES = 500_000
+
+
+def to_8_bits(values: Array) -> Pixels:
+    """(height, width) or (height, width, bands). The bands share one range; NaN becomes black."""
+    if values.dtype == np.uint8:
+        return values
+    rows = values[:: math.ceil(values.size / _SAMPLED_VALUES)].astype(np.float64)
+    known = rows[np.isfinite(rows)]
+    if not known.size:
+        return np.zeros(values.shape, np.uint8)
+    low, high = np.percentile(known, [CLIPPED_PERCENT, 100 - CLIPPED_PERCENT])
+    if low == high:
+        low, high = known.min(), known.max()
+    # A picture that fills half of a usual range, or is 8 bits made wider, keeps its brightness.
+    top = known.max() if known.min() >= 0 else math.inf
+    if top <= 1 and (high - low >= 0.5 or _are_levels(known * 255)):
+        return _scaled(values, 0, 1)
+    if top <= 255 and high - low >= 128:
+        return _scaled(values, 0, 255)
+    if top < 2**16 and (high - low >= 2**15 or any(_are_levels(known / x) for x in (256, 257))):
+        return _scaled(values // 256, 0, 255)
+    return _scaled(values, low, max(high - low, _noise(rows) * 255 / MOST_NOISE) or 1)
+
+
+def _are_levels(values: Floats) -> bool:
+    return values.max() > 0.5 and np.allclose(values, values.round(), rtol=0, atol=1e-4)
+
+
+def _noise(rows: Floats) -> float:
+    """The standard deviation of Gaussian noise, from the median step between neighbours."""
+    with np.errstate(invalid="ignore"):
+        steps = np.abs(np.diff(rows, axis=1))
+    steps = steps[np.isfinite(steps)]
+    return float(np.median(steps)) / (0.6745 * math.sqrt(2)) if steps.size else 0.0
+
+
+def _scaled(values: Array, low: float, span: float) -> Pixels:
+    with np.errstate(over="ignore"):
+        levels = np.subtract(values, low, dtype=np.result_type(values.dtype, np.float32))
+        levels *= 255 / span
+    np.nan_to_num(levels, copy=False)
+    return np.rint(levels.clip(0, 255, out=levels), out=levels).astype(np.uint8)
