@@ -124,6 +124,7 @@ def check_data(
         data, data_format=data_format, rename=o.renaming(rename), plugins=plugins or ()
     )
     print(json.dumps(found)) if as_json else printing.print_data(found)
+    raise typer.Exit(1 if found["refusals"] else 0)
 
 
 @app.command()

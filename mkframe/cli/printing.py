@@ -45,12 +45,14 @@ def print_run(run: Run) -> None:
         print_table(tables.run_ap_table(outcome, outcome.scores))
     else:
         print(f"The split '{outcome.test.name}' has no annotations, so there is no AP.")
+    if note := tables.leak_note(outcome.test):
+        print(note)
     print(f"The model, the detections and report.html are in {run.folder}")
 
 
 def print_ablation(ablation: Ablation) -> None:
     means = [row for row in ablation.rows if row.label is None]
-    print_table(tables.comparison_table("Mean AP in percent, against the first variant", means))
+    print_table(tables.comparison_table("Mean AP50 in percent, against the first variant", means))
     for table in tables.proposal_tables({x: run.outcome for x, run in ablation.runs.items()}):
         print_table(table)
     print(f"report.html, ablation.csv and each variant's run are in {ablation.folder}")
@@ -69,8 +71,11 @@ def print_data(found: Mapping[str, Any]) -> None:
             for kind, names in split[key].items():
                 print(f"{verb} in {name}: {len(names)} {kind}")
                 print("".join(f"  {x}\n" for x in dict.fromkeys(names)), end="")
-    if found["in_both"]:
-        print(f"Training images that are test images too: {', '.join(found['in_both'])}")
+    for reason, names in found.get("unused", {}).items():
+        print(f"Not used: {len(names)} {reason}")
+        print("".join(f"  {x}\n" for x in names), end="")
+    if names := ", ".join(found["in_both"]):
+        print(f"Training images with a copy or near-duplicate among the test images: {names}")
     if found["refusals"]:
         print(f"`mkframe train` would refuse it. {found['refusals'][0]}")
         return

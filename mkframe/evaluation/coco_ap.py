@@ -1,49 +1,59 @@
-"""COCO's AP, by pycocotools. A `difficult` object stands there as a crowd."""
+"""COCO's AP50-95, as pycocotools computes it but with no limit on the detections in an image.
 
-import contextlib
-import io
-from collections.abc import Mapping
-from typing import Any
+A `difficult` object stands as a crowd.
+"""
 
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from mkframe.data.annotations import Object
 from mkframe.data.results.found import Found
-from mkframe.evaluation.matching import Truth
-from mkframe.ops.arrays import Floats, Ints
+from mkframe.evaluation.matching import Truth, close_pairs, nearest_objects, truths
+from mkframe.ops.arrays import Ints, Mask
+from mkframe.ops.boxes import intersection_over_area
+
+IOUS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
 
 
-def coco_aps(classes: Mapping[str, tuple[Found, Truth]]) -> dict[str, float]:
-    """Each class's AP, for objects of any size and up to 100 detections in an image."""
-    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools reports as it goes
-        return {label: _ap(*pair) for label, pair in classes.items()}
-
-
-def _ap(found: Found, truth: Truth) -> float:
-    from pycocotools.cocoeval import COCOeval
-
-    evaluation = COCOeval(
-        _as_coco(truth.images, truth.boxes, "iscrowd", truth.difficult),
-        _as_coco(found.images, found.boxes, "score", found.scores),
-        "bbox",
-    )
-    settings = evaluation.params
-    settings.imgIds = sorted({*truth.images.tolist(), *found.images.tolist()})
-    settings.areaRng, settings.maxDets = settings.areaRng[:1], [100]
-    evaluation.evaluate()
-    evaluation.accumulate()
-    return float(evaluation.eval["precision"].mean())
-
-
-def _as_coco(images: Ints, boxes: Floats, key: str, values: Any) -> Any:
-    from pycocotools.coco import COCO
-
-    rows = zip(images.tolist(), boxes.tolist(), values.tolist(), strict=True)
-    coco = COCO()
-    coco.dataset = {
-        "categories": [{"id": 1}],
-        "annotations": [
-            {"id": number, "image_id": image, "category_id": 1, key: value}
-            | {"bbox": [x1, y1, x2 - x1, y2 - y1], "area": (x2 - x1) * (y2 - y1)}
-            for number, (image, (x1, y1, x2, y2), value) in enumerate(rows, 1)
-        ],
+def ap50_95(found: Mapping[str, Found], objects: Iterable[Sequence[Object]]) -> dict[str, float]:
+    """The AP50-95 of each class that has an object, given each image's objects."""
+    return {
+        label: coco_ap(found[label], truth)
+        for label, truth in truths(objects, found).items()
+        if not truth.difficult.all()
     }
-    coco.createIndex()
-    return coco
+
+
+def coco_ap(found: Found, truth: Truth) -> float:
+    found = found[np.lexsort((found.images, -found.scores))]
+    in_crowd = nearest_objects(found, truth[truth.difficult], intersection_over_area)[1]
+    truth = truth[~truth.difficult]
+    rows, objects, ious = close_pairs(found, truth)
+    order = np.lexsort((-objects, -ious, rows))
+    rows, objects, ious = rows[order], objects[order], ious[order]
+    total = 0.0
+    for least in IOUS:
+        hit = _greedy_hits(rows[ious >= least], objects[ious >= least], len(in_crowd))
+        ranks = np.flatnonzero(hit[hit | (in_crowd < least)]) + 1
+        hits = np.arange(1, len(ranks) + 1)
+        best_beyond = np.maximum.accumulate((hits / ranks)[::-1])[::-1]
+        total += np.append(best_beyond, 0)[np.searchsorted(hits / len(truth.boxes), RECALLS)].mean()
+    return float(total / len(IOUS))
+
+
+def _greedy_hits(rows: Ints, objects: Ints, detections: int) -> Mask:
+    """Which detections get an object, if the pairs are taken in order while both are free.
+
+    A pair that is the first both of its detection and of its object is sure to be taken, so each
+    round takes all such pairs at once.
+    """
+    hit, taken = np.zeros(detections, bool), np.zeros(objects.max(initial=0) + 1, bool)
+    while len(rows):
+        firsts = np.unique(objects, return_index=True)[1]
+        sure = firsts[np.diff(rows, prepend=-1)[firsts] > 0]
+        hit[rows[sure]] = taken[objects[sure]] = True
+        free = ~(hit[rows] | taken[objects])
+        rows, objects = rows[free], objects[free]
+    return hit

@@ -13,6 +13,7 @@ from mkframe.ops.arrays import Floats, Ints, Mask
 from mkframe.ops.boxes import Detections, intersection_over_area, paired_iou
 
 MATCH_IOU = 0.5
+_PAIRS_AT_ONCE = 100_000
 
 
 def by_class(images: Iterable[Detections], classes: Sequence[str]) -> dict[str, Found]:
@@ -85,16 +86,40 @@ def nearest_objects(
     return nearest, best
 
 
+def close_pairs(found: Found, truth: Truth) -> tuple[Ints, Ints, Floats]:
+    """The detections, objects and IoUs of all the pairs whose IoU is at least 0.5.
+
+    Such a detection holds its object's centre, so only the objects in its columns are tried.
+    """
+    # Complex numbers sort by their real part first: here by image, and then by x.
+    centres = truth.images + 0.5j * (truth.boxes[:, 0] + truth.boxes[:, 2])
+    by_x = np.argsort(centres)
+    first = np.searchsorted(centres[by_x], found.images + 1j * (found.boxes[:, 0] - 1e-6))
+    counts = np.searchsorted(centres[by_x], found.images + 1j * (found.boxes[:, 2] + 1e-6)) - first
+    counts = counts.clip(0)
+    parts = []
+    for part in np.array_split(np.arange(len(first)), 1 + counts.sum() // _PAIRS_AT_ONCE):
+        own = counts[part]
+        rows = np.repeat(part, own)
+        objects = by_x[np.arange(len(rows)) + np.repeat(first[part] + own - own.cumsum(), own)]
+        ious = paired_iou(found.boxes[rows], truth.boxes[objects])
+        parts.append([column[ious >= MATCH_IOU] for column in (rows, objects, ious)])
+    rows, objects, ious = map(np.concatenate, zip(*parts, strict=True))
+    return rows, objects, ious
+
+
 def match(found: Found, truth: Truth) -> Matches:
     """A detection can only hit the object that it overlaps most. A second hit on it is false."""
     order = np.argsort(-found.scores, kind="stable")
     found = found[order]
-    nearest, overlap = nearest_objects(found, truth)
-    close = np.flatnonzero(overlap >= MATCH_IOU)
-    hit, counted = np.zeros(len(nearest), bool), np.ones(len(nearest), bool)
-    hit_objects, first = np.unique(nearest[close], return_index=True)
+    rows, objects, ious = close_pairs(found, truth)
+    best_first = np.lexsort((objects, -ious, rows))
+    close, best = np.unique(rows[best_first], return_index=True)
+    nearest = objects[best_first[best]]
+    hit, counted = np.zeros(len(order), bool), np.ones(len(order), bool)
+    hit_objects, first = np.unique(nearest, return_index=True)
     hit[close[first]] = True
-    counted[close] = ~truth.difficult[nearest[close]]
+    counted[close] = ~truth.difficult[nearest]
     counted &= hit | (
         nearest_objects(found, truth[truth.crowd], intersection_over_area)[1] < MATCH_IOU
     )

@@ -7,14 +7,14 @@ import numpy as np
 
 from mkframe.data.annotations import Record
 from mkframe.data.results.found import Found
-from mkframe.evaluation.coco_ap import coco_aps
+from mkframe.evaluation.coco_ap import coco_ap
 from mkframe.evaluation.matching import Matches, match_all
 from mkframe.ops.arrays import Floats, Ints
 
 METRICS = {
-    "11-point": "11-point AP at overlap 0.5",
-    "area": "Area AP at overlap 0.5",
-    "coco": "COCO's AP, over overlaps of 0.5 to 0.95",
+    "11-point": "11-point AP50",
+    "area": "AP50",
+    "coco": "AP50-95",
 }
 
 
@@ -50,22 +50,33 @@ class Scores:
     metric: str
     matches: dict[str, Matches]
     ap: dict[str, float]
+    """By the `metric`."""
+    ap50: dict[str, float]
+    """The same, unless the metric is `coco`."""
+    ap50_95: dict[str, float]
 
     @property
     def map(self) -> float | None:
         return mean_over(self.ap, self.ap)
 
+    @property
+    def map50_95(self) -> float | None:
+        return mean_over(self.ap50_95, self.ap50_95)
+
     def plain(self) -> dict[str, object]:
-        return {"map": self.map, "ap": self.ap, "metric": self.metric}
+        return {
+            "map": self.map,
+            "ap": self.ap,
+            "metric": self.metric,
+            "map50_95": self.map50_95,
+            "ap50_95": self.ap50_95,
+        }
 
 
 def score(found: Mapping[str, Found], records: Sequence[Record], metric: str) -> Scores:
     matches = match_all(found, (record.objects or () for record in records))
     counted = {label: m for label, m in matches.items() if m.objects}
-    if metric == "coco":
-        return Scores(
-            metric, matches, coco_aps({x: (found[x], m.truth) for x, m in counted.items()})
-        )
-    return Scores(
-        metric, matches, {x: average_precision(*pr_curve(m), metric) for x, m in counted.items()}
-    )
+    at_50 = "area" if metric == "coco" else metric
+    ap50 = {label: average_precision(*pr_curve(m), at_50) for label, m in counted.items()}
+    ap50_95 = {label: coco_ap(found[label], m.truth) for label, m in counted.items()}
+    return Scores(metric, matches, ap50_95 if metric == "coco" else ap50, ap50, ap50_95)

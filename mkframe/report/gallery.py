@@ -1,4 +1,4 @@
-"""A class's best hits, worst false alarms and misses, as small pictures."""
+"""A class's best hits, worst false positives and misses, as small pictures."""
 
 import base64
 import io
@@ -47,7 +47,7 @@ def examples(label: str, matches: Matches, records: Sequence[Record]) -> dict[st
     return {
         "Best hits": detections(matches.hit),
         "Possibly unlabelled": detections(unlabelled),
-        "Worst false alarms": detections(~matches.hit & ~unlabelled),
+        "Worst false positives": detections(~matches.hit & ~unlabelled),
         "Largest misses": [
             Example(records[truth.images[i]], label, truth.boxes[i], None) for i in largest
         ],

@@ -21,7 +21,7 @@ def run_page(
     sections = []
     if scores := outcome.scores:
         aps = tables.run_ap_table(outcome, scores)
-        repeats_first = first and len(aps.header) == 3
+        repeats_first = first and len(aps.header) == 4
         shown = [*(() if repeats_first else [aps]), tables.recall_table(outcome), *shown]
         steps = dict(outcome.stage_scores)
         if not any(stage is scores for stage in steps.values()):
@@ -40,7 +40,7 @@ def ablation_page(
     outcomes = {variant.name: variant.outcome for variant in variants}
     scores = {name: outcome.scores for name, outcome in outcomes.items() if outcome.scores}
     means = [row for row in rows if row.label is None]
-    shown = [tables.comparison_table("Mean AP in percent, against the first variant", means)]
+    shown = [tables.comparison_table("Mean AP50 in percent, against the first variant", means)]
     for name, outcome in outcomes.items():
         own = [
             tables.recall_table(outcome),
@@ -54,7 +54,7 @@ def ablation_page(
             label,
             _panels(label, scores, outcomes),
             {},
-            tables.comparison_table("AP in percent", [row for row in rows if row.label == label]),
+            tables.comparison_table("AP50 in percent", [row for row in rows if row.label == label]),
         )
         for label in dict.fromkeys(row.label for row in rows if row.label is not None)
     ]
@@ -85,7 +85,7 @@ def _panels(
     panels: list[plots.Panel] = [functools.partial(plots.precision_recall, curves)]
     for name, best in reversed(proposals.values()):
         title = _titled("Proposals", name if len(proposals) > 1 else "")
-        panels.append(functools.partial(plots.recall_overlap, title, best))
+        panels.append(functools.partial(plots.recall_iou, title, best))
     if regions:
         panels.append(functools.partial(plots.roc, {x or "stage 1": r for x, r in regions.items()}))
     for name, rows in regions.items():
@@ -128,6 +128,7 @@ def _page(
     return pages.get_template("report.html").render(
         title=title,
         test=outcome.test,
+        leak_note=tables.leak_note(outcome.test),
         tables=shown,
         graphs={x: graphs.drawn(g) for x, g in graphs.graphs_of(outcome.model.cascade).items()},
         sections=sections,

@@ -35,8 +35,10 @@ def strip(panels: Sequence[Panel], side: float = 3.0) -> str:
     import matplotlib
     from matplotlib.figure import Figure
 
+    # The browser draws the text, in its own fonts.
+    warnings.filterwarnings("ignore", "Glyph .* missing from")
     content, width = io.BytesIO(), (side + 0.1) * len(panels)
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure((width, side - 0.1))
         margins = {"left": 0.55 / width, "right": 1 - 0.12 / width, "bottom": 0.45 / side}
         margins["top"] = 1 - 0.39 / side
@@ -55,13 +57,13 @@ def precision_recall(curves: Mapping[str, tuple[Floats, Floats]], axes: "Axes") 
     _unit_square(axes, "Precision and recall", "recall", "precision")
 
 
-def recall_overlap(title: str, best_overlaps: Floats, axes: "Axes") -> None:
-    """As Fig. 1. The area under a curve is the mean of the best overlaps."""
+def recall_iou(title: str, best_ious: Floats, axes: "Axes") -> None:
+    """As Fig. 1. The area under a curve is the mean of the best IoUs."""
     thresholds = np.linspace(0, 1, 101)[1:]
-    for count, column in reversed(list(zip(CANDIDATE_COUNTS, best_overlaps.T, strict=True))):
+    for count, column in reversed(list(zip(CANDIDATE_COUNTS, best_ious.T, strict=True))):
         recall = (column >= thresholds[:, None]).mean(axis=1)
         axes.plot(thresholds, recall, label=f"{count:,}: {column.mean():.2f}", linewidth=1.2)
-    _unit_square(axes, title, "least overlap", "recall")
+    _unit_square(axes, title, "IoU threshold", "recall")
     axes.legend(title="candidates: area", loc="lower left", title_fontsize=7, labelspacing=0.2)
 
 
@@ -86,4 +88,5 @@ def _unit_square(axes: "Axes", title: str, xlabel: str, ylabel: str) -> None:
     axes.set(title=title, xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1.02))
     axes.set(xticks=_QUARTERS, yticks=_QUARTERS)
     lines = axes.get_lines()
-    axes.legend(lines, [str(line.get_label()) for line in lines], loc="best")
+    if lines:
+        axes.legend(lines, [str(line.get_label()) for line in lines], loc="best")

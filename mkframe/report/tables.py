@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from mkframe.data.annotations import Split
     from mkframe.evaluation.precision_recall import Scores
     from mkframe.evaluation.summary import ClassSummary
     from mkframe.report.comparison import Row
@@ -26,14 +27,28 @@ def percent(fraction: float | None, sign: str = "") -> str:
     return "-" if fraction is None else f"{100 * fraction:{sign}.1f}"
 
 
+def _aps(scores: Scores) -> str:
+    return f"AP50{' (11-point)' * (scores.metric == '11-point')} and AP50-95"
+
+
+def leak_note(test: Split) -> str:
+    """What belongs beside an AP that is too high; otherwise nothing."""
+    if not (leaked := getattr(test, "leaked", ())):
+        return ""
+    return (
+        f"{len(getattr(test, 'leaked', ()))} of the {len(test.records)} test images are near-duplicates of "
+        "training images, so the AP is too high."
+    )
+
+
 def ap_table(
     scores: Scores,
     earlier: Mapping[str, Mapping[str, float]] | None = None,
     published: Mapping[str, Mapping[str, float]] | None = None,
 ) -> Table:
-    from mkframe.evaluation.precision_recall import METRICS, mean_over
+    from mkframe.evaluation.precision_recall import mean_over
 
-    columns = {**(earlier or {}), "AP": scores.ap}
+    columns = {**(earlier or {}), "AP50": scores.ap50, "AP50-95": scores.ap50_95}
     for title, aps in (published or {}).items():
         if aps.keys() & scores.ap.keys():
             columns[title] = {label: ap / 100 for label, ap in aps.items()}
@@ -42,27 +57,27 @@ def ap_table(
         for label, matches in scores.matches.items()
     ]
     rows.append(["(mean)", "", *(percent(mean_over(ap, scores.ap)) for ap in columns.values())])
-    return Table(f"{METRICS[scores.metric]}, in percent", ["class", "objects", *columns], rows)
+    return Table(f"{_aps(scores)}, in percent", ["class", "objects", *columns], rows)
 
 
 def summary_table(scores: Scores, summary: Mapping[str, ClassSummary]) -> Table:
-    from mkframe.evaluation.precision_recall import METRICS
-
     rows = []
     for label, matches in scores.matches.items():
         cells = [label, str(matches.objects)]
         if own := summary.get(label):
-            cells += [percent(own.ap), "–".join(f"{100 * x:.0f}" for x in own.interval)]
+            bounds = "–".join(f"{100 * x:.0f}" for x in own.interval or ()) or "-"
+            cells += [percent(own.ap), bounds, percent(scores.ap50_95[label])]
             if point := own.at_threshold:
                 cells += [f"{point.threshold:.2f}", percent(point.precision), percent(point.recall)]
                 cells.append(f"{point.counting_error:.2f}")
         rows.append(cells)
-    header = ["class", "objects", "AP", "95%", "threshold", "precision", "recall", "miscount"]
+    header = ["class", "objects", "AP50", "95% CI", "AP50-95"]
+    header += ["threshold", "precision", "recall", "count error"]
     rows = [row + ["-"] * (len(header) - len(row)) for row in rows]
-    rows.append(["(mean)", "", percent(scores.map), *[""] * 5])
+    rows.append(["(mean)", "", percent(scores.map), "", percent(scores.map50_95), *[""] * 4])
     title = (
-        f"{METRICS[scores.metric]} with its 95% interval; precision and recall at the threshold, "
-        "in percent; the mean counting error in an image"
+        f"{_aps(scores)}, and precision and recall at the threshold, in percent; the mean count "
+        "error per image"
     )
     return Table(title, header, rows)
 
@@ -73,14 +88,14 @@ def run_ap_table(outcome: Outcome, scores: Scores) -> Table:
 
 
 def recall_table(outcome: Outcome) -> Table:
-    """Where recall is lost: the proposer's at three overlaps, and each later step's at 0.5."""
+    """Where recall is lost: the proposer's at three IoUs, and each later step's at 0.5."""
     import numpy as np
 
     by_step = outcome.diagnosis.by_step if outcome.diagnosis else {}
     proposer, *later = (step.title for step in outcome.model.cascade.steps)
     columns = [(0, 0.8), (0, 0.7), *((place, 0.5) for place in range(len(later) + 1))]
     recalls = {
-        label: [(best[:, place] >= overlap).mean() for place, overlap in columns]
+        label: [(best[:, place] >= iou).mean() for place, iou in columns]
         for label, best in by_step.items()
         if len(best)
     }
@@ -88,7 +103,7 @@ def recall_table(outcome: Outcome) -> Table:
     if recalls:
         rows.append(["(mean)", *map(percent, np.mean(list(recalls.values()), axis=0))])
     header = ["class", f"{proposer} at 0.8", "at 0.7", "at 0.5", *later]
-    return Table("Recall along the cascade, in percent, at overlap 0.5 unless said", header, rows)
+    return Table("Recall along the cascade, in percent, at IoU 0.5 unless said", header, rows)
 
 
 def learned_tables(outcome: Outcome) -> list[Table]:
@@ -130,7 +145,7 @@ def comparison_table(title: str, rows: Sequence[Row]) -> Table:
         ]
         for row in rows
     ]
-    header = ["variant", "settings", "AP", "difference", "95% interval"]
+    header = ["variant", "settings", "AP50", "difference", "95% interval"]
     if not any(row[1] for row in cells):
         return Table(title, [header[0], *header[2:]], [[row[0], *row[2:]] for row in cells])
     return Table(title, header, cells, texts=2)
@@ -145,5 +160,5 @@ def proposal_tables(outcomes: Mapping[str, Outcome]) -> list[Table]:
     ]
     if len({tuple(row[1:]) for row in rows}) < 2:
         return []
-    header = ["variant", *(f"at {overlap}" for overlap in next(iter(recalls.values())))]
-    return [Table("Mean recall of the candidates in percent, by least overlap", header, rows)]
+    header = ["variant", *(f"at {iou}" for iou in next(iter(recalls.values())))]
+    return [Table("Mean recall of the candidates in percent, by IoU threshold", header, rows)]

@@ -71,7 +71,7 @@ def test_a_runs_report_opens_offline_with_every_part(ablation, browser, tmp_path
         "phog360 4×4",
         "core-seconds",
         "Best hits",
-        "Worst false alarms",
+        "Worst false positives",
     ):
         assert part in text
     assert f"{100 * run.map:.1f}" in browser.find_element(By.CSS_SELECTOR, "tr.mean").text
