@@ -54,6 +54,8 @@ class Record:
     """Whether the boxes are fractions of the image's size, until the image itself is read."""
     digest: str = ""
     follow_exif: bool = True
+    group: str = ""
+    """Near-duplicates share it, and so stay together in splits and folds."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ class Split:
     """By a record's id, the id that COCO results give it, if the format has one."""
     class_ids: Mapping[str, int | str] = field(default_factory=dict)
     """The same by class. It may hold classes without an object."""
+    files: tuple[Path, ...] = ()
+    """The annotations and lists that were read, so that those that were not can be named."""
+    leaked: tuple[str, ...] = ()
+    """Of a test split, the ids of the images that are near-duplicates of training images."""
 
     @property
     def classes(self) -> list[str]:

@@ -1,16 +1,18 @@
 """What a user of a model needs to know of each class: its AP, and how it does at its threshold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mkframe.evaluation.intervals import Interval, interval, resampled_aps
+from mkframe.data.annotations import Record
+from mkframe.data.subsets import group_numbers
+from mkframe.evaluation.intervals import Interval, ap_interval, resampled_aps
 from mkframe.evaluation.operating_point import OperatingPoint, operating_point
 from mkframe.evaluation.precision_recall import Scores
 
 
 class ClassSummary(NamedTuple):
     ap: float
-    interval: Interval
+    interval: Interval | None
     objects: int
     at_threshold: OperatingPoint | None
 
@@ -20,17 +22,18 @@ class ClassSummary(NamedTuple):
 
 
 def summarise(
-    scores: Scores, thresholds: Mapping[str, float], images: int
+    scores: Scores, thresholds: Mapping[str, float], records: Sequence[Record]
 ) -> dict[str, ClassSummary]:
     """For the classes that have a test object."""
+    groups = group_numbers(records)
     return {
         label: ClassSummary(
             scores.ap[label],
-            interval(aps[None]),
+            ap_interval(scores.ap[label], aps, scores.matches[label].truth, groups),
             scores.matches[label].objects,
-            operating_point(scores.matches[label], thresholds[label], images)
+            operating_point(scores.matches[label], thresholds[label], len(records))
             if label in thresholds
             else None,
         )
-        for label, aps in resampled_aps(scores, images).items()
+        for label, aps in resampled_aps(scores, groups).items()
     }

@@ -2,14 +2,18 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from mkframe.data.annotations import Split
+import numpy as np
+
+from mkframe.data.annotations import Record, Split
+from mkframe.data.near_duplicates import VERSION, near_duplicates
 from mkframe.data.repairs import Renaming, repaired, report
-from mkframe.data.subsets import stratified_parts
+from mkframe.data.subsets import Link, grouped, stratified_parts
 from mkframe.errors import MkframeError
 from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.cache import Cache
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +37,45 @@ def read_split(
     how = ""
     if dataset.part:
         how = f", {SHARES[dataset.part]:.0%} of '{split.name}' by their content"
-        split = _part(split, dataset.part)
+        split = part_of(split, dataset.part)
     log.info(
         "%s, %s: %d images in %s%s", dataset.name, split.name, len(split.records), split.source, how
     )
     report(split, split.repairs)
     return split
+
+
+def read_splits(
+    train: DataSet, test: DataSet, *, rename: Renaming | None = None
+) -> tuple[Split, Split]:
+    """The clean splits to train and to test on, with their groups and the test's `leaked`."""
+    learned = read_split(train, need_images=True, rename=rename)
+    tested = read_split(test, need_images=True, known_classes=learned.classes, rename=rename)
+    links = _links(learned.records + tested.records)
+    leaked = tuple(x.id for x in near_any(tested.records, learned.records))
+    learned = dataclasses.replace(learned, records=grouped(learned.records, links))
+    tested = dataclasses.replace(tested, records=grouped(tested.records, links), leaked=leaked)
+    if tested.leaked:
+        kind = "images that are also training images, or near-duplicates of them"
+        report(tested, {kind: tested.leaked})
+    return learned, tested
+
+
+def near_any(records: Sequence[Record], others: Sequence[Record]) -> list[Record]:
+    """Those of the records that are copies or near-duplicates of any of the others."""
+    known, links = {record.digest for record in others}, _links([*others, *records])
+    near = known | {x for link in links if known & {*link[1:]} for x in link[1:]}
+    return [record for record in records if record.digest in near]
+
+
+def _links(records: Sequence[Record]) -> list[Link]:
+    """Near-duplicates. The search is cached, whatever the records' names and order."""
+    distinct = sorted({x.digest: x for x in records}.values(), key=lambda x: x.digest)
+    entry = Cache.default().entry(
+        "near-duplicates", VERSION, [(x.digest, x.follow_exif, x.objects) for x in distinct]
+    )
+    found = entry.read_or(lambda: np.array(near_duplicates(distinct), np.float64).reshape(-1, 3))
+    return [(x, distinct[int(a)].digest, distinct[int(b)].digest) for x, a, b in found.tolist()]
 
 
 def raw_split(dataset: DataSet) -> Split:
@@ -55,10 +92,17 @@ def raw_split(dataset: DataSet) -> Split:
         name=name,
         source=sources.pop() if len(sources) == 1 else dataset.path or parts[0].source,
         records=tuple(records.values()),
+        repairs={
+            kind: [x for part in parts for x in part.repairs.get(kind, ())]
+            for part in parts
+            for kind in part.repairs
+        },
     )
 
 
-def _part(split: Split, name: str) -> Split:
+def part_of(split: Split, name: str) -> Split:
+    """The four fifths of a repaired split to `train` on, or the fifth to `test` on."""
+    split = dataclasses.replace(split, records=grouped(split.records, _links(split.records)))
     by_content = sorted(split.records, key=lambda record: record.digest)
     parts = stratified_parts(by_content, list(SHARES.values()))
     wanted = {
