@@ -22,9 +22,11 @@ class ClassSummary(NamedTuple):
 
 
 def summarise(
-    scores: Scores, thresholds: Mapping[str, float], records: Sequence[Record]
+    scores: Scores, thresholds: Mapping[str, float], records: Sequence[Record] | int
 ) -> dict[str, ClassSummary]:
     """For the classes that have a test object."""
+    if isinstance(records, int):
+        records = [Record("", None, ())] * records
     groups = group_numbers(records)
     return {
         label: ClassSummary(
