@@ -87,12 +87,11 @@ class ImageInfo(NamedTuple):
         """Whether EXIF exchanges the width and the height."""
         return self.orientation >= 5
 
-    def unturned(self, boxes: Floats) -> Floats:
-        """(n, 4) boxes in the displayed image, moved to the stored pixels."""
-        corners = boxes.reshape(-1, 2, 2)
+    def displayed(self, boxes: Floats) -> Floats:
+        """(n, 4) boxes that were drawn on the stored pixels, moved to the displayed image."""
+        corners = boxes.reshape(-1, 2, 2)[..., :: -1 if self.swapped else 1]
         flipped = [self.orientation in (2, 3, 6, 7), self.orientation in (3, 4, 7, 8)]
-        corners = np.sort(np.where(flipped, self.size - corners, corners), axis=1)
-        return (corners[..., ::-1] if self.swapped else corners).reshape(-1, 4)
+        return np.sort(np.where(flipped, self.size - corners, corners), axis=1).reshape(-1, 4)
 
 
 class _Opened(NamedTuple):

@@ -33,10 +33,10 @@ def _aps(scores: Scores) -> str:
 
 def leak_note(test: Split) -> str:
     """What belongs beside an AP that is too high; otherwise nothing."""
-    if not (leaked := getattr(test, "leaked", ())):
+    if not test.leaked:
         return ""
     return (
-        f"{len(getattr(test, 'leaked', ()))} of the {len(test.records)} test images are near-duplicates of "
+        f"{len(test.leaked)} of the {len(test.records)} test images are near-duplicates of "
         "training images, so the AP is too high."
     )
 

@@ -160,13 +160,14 @@ def test_heic_is_read(real_data):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_boxes_are_moved_back_to_the_stored_pixels(tmp_path, orientation):
+def test_boxes_on_the_stored_pixels_are_turned_with_them(tmp_path, orientation):
     stored, exif = Image.new("L", (80, 60)), Image.Exif()
     stored.paste(255, (10, 12, 30, 25))
     exif[274] = orientation
     stored.save(tmp_path / "a.png", exif=exif)
-    shown = np.array([Image.fromarray(pixels_of(tmp_path / "a.png")).getbbox()])
-    assert image_info(tmp_path / "a.png").unturned(shown).tolist() == [[10, 12, 30, 25]]
+    shown = Image.fromarray(pixels_of(tmp_path / "a.png")).getbbox()
+    (turned,) = image_info(tmp_path / "a.png").displayed(np.array([[10, 12, 30, 25]]))
+    assert tuple(turned) == shown
 
 
 @pytest.mark.parametrize("host_allows_it", [False, True])
