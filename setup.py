@@ -1,6 +1,8 @@
 """Builds each Cython file once for every instruction set. The choice is made at run time."""
 
 import os
+import shlex
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -13,14 +15,21 @@ BOUNDS_CHECKS = bool(os.environ.get("MKFRAME_BOUNDS_CHECKS"))
 GENERATED = Path("build/checked" if BOUNDS_CHECKS else "build/generated")
 SHARED_RUNTIME = "mkframe._cython_runtime"
 
+
+def is_clang() -> bool:
+    """The compiler is asked, since `cc` may be either."""
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
+    return b"clang" in subprocess.run([*compiler, "--version"], capture_output=True).stdout
+
+
 if sys.platform == "win32":
-    OPTIMISE = ["/O2", "/fp:fast"]
+    OPTIMISE = ["/O2", "/fp:precise"]  # /fp:fast would not keep the infinities of _svm.pyx
     X86_SETS = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 else:
     # Sums may be reordered so that they vectorise. Infinities and NaNs keep their meaning.
     OPTIMISE = ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math"]
     OPTIMISE += ["-fno-signed-zeros", "-fassociative-math"]
-    if sys.platform == "linux" and "clang" not in os.environ.get("CC", ""):
+    if sys.platform == "linux" and not is_clang():
         # These two GCC passes move the tiled loops' sums out of the registers.
         OPTIMISE += ["-fno-loop-unroll-and-jam", "-fno-tree-loop-distribute-patterns"]
     X86_SETS = {

@@ -2,6 +2,8 @@
 
 import difflib
 import errno
+import logging
+import warnings
 from collections.abc import Iterable
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -21,6 +23,12 @@ class ComponentError(MkframeError):
 
 class DamagedFileError(MkframeError):
     """A file of a model or of the cache is not as it was written."""
+
+
+def quieten_decoders() -> None:
+    """For mkframe's own processes, where a bad image gets a message that names it."""
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    logging.getLogger("tifffile").disabled = True
 
 
 def did_you_mean(wrong: str, valid: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ import os
 import sys
 
 from mkframe.cli.commands import app
-from mkframe.errors import FULL_DISK, MkframeError
+from mkframe.errors import FULL_DISK, MkframeError, quieten_decoders
 
 _PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
 
@@ -24,6 +24,7 @@ def main() -> None:
     gc.set_threshold(100_000)  # imports and annotations make many objects, and few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class may not suit the terminal
+    quieten_decoders()
     log = logging.getLogger("mkframe")
     log.setLevel(logging.INFO)
     log.addHandler(_CurrentStderr())

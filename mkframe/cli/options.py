@@ -18,7 +18,7 @@ Rename = Annotated[
     list[str] | None,
     Option(metavar="OLD=NEW", help="Rename or merge a class. With nothing after =, ignore it."),
 ]
-Detections = Annotated[Path, Argument(help="VOC result files, COCO results, JSON lines or CSV.")]
+Detections = Annotated[Path, Argument(help="VOC or YOLO files, COCO results, JSON lines or CSV.")]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change the recipe: classes=[car], channels-=ssim."),

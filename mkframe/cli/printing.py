@@ -45,6 +45,8 @@ def print_run(run: Run) -> None:
         print_table(tables.run_ap_table(outcome, outcome.scores))
     else:
         print(f"The split '{outcome.test.name}' has no annotations, so there is no AP.")
+    for note in tables.left_out_notes(outcome.scores, outcome.test) if outcome.scores else ():
+        print(note)
     if note := tables.leak_note(outcome.test):
         print(note)
     print(f"The model, the detections and report.html are in {run.folder}")

@@ -3,18 +3,19 @@
 import colorsys
 import itertools
 import os
-import warnings
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from mkframe.data.image_search import DRAWN, image_stem
 from mkframe.data.images import Scaling, read_image
-from mkframe.pipeline.model import DRAWN, Detection
+from mkframe.pipeline.model import Detection
 
 LONG_SIDE = 1600
+_MARK = b"Drawn by mkframe"
 _THREADS = min(os.cpu_count() or 1, 8)
 
 
@@ -23,20 +24,20 @@ def drawn(
 ) -> Iterator[tuple[Path, list[Detection]]]:
     """Pass the results on, while threads draw them into the folder.
 
-    No drawing replaces its original, or another of the same call.
+    A drawing replaces nothing but a drawing of an earlier call.
     """
 
     def save(path: Path, detections: Sequence[Detection], name: str) -> None:
-        draw_detections(path, detections, classes).save(folder / name, quality=90)
+        draw_detections(path, detections, classes).save(folder / name, quality=90, comment=_MARK)
 
     taken: set[str] = set()
     pending: deque[Future[None]] = deque()
-    # Reading an image changes the warning filters, which threads may restore out of turn.
-    with warnings.catch_warnings(), ThreadPoolExecutor(_THREADS) as threads:
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
+    with ThreadPoolExecutor(_THREADS) as threads:
         for path, detections in results:
-            numbered = (f"{path.stem}-{number}{DRAWN}" for number in itertools.count(2))
-            names = itertools.chain([path.stem + DRAWN], numbered)
-            name = next(name for name in names if name.casefold() not in taken)
+            stem = image_stem(path)
+            names = itertools.chain([stem + DRAWN], (f"{stem}-{n}{DRAWN}" for n in numbers[stem]))
+            name = next(x for x in names if x.casefold() not in taken and _is_free(folder / x))
             taken.add(name.casefold())
             pending.append(threads.submit(save, path, detections, name))
             if len(pending) > _THREADS:
@@ -44,6 +45,13 @@ def drawn(
             yield path, detections
         for drawing in pending:
             drawing.result()
+
+
+def _is_free(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return not os.path.lexists(path)
+    with path.open("rb") as file:
+        return _MARK in file.read(100)
 
 
 def draw_detections(

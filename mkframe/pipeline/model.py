@@ -1,26 +1,30 @@
 """A model as users hold it: load it, and detect with it."""
 
 import functools
+import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mkframe.data.images import ImageLike, is_image_name, read_image
+from mkframe.data.image_search import Paths, find_images
+from mkframe.data.images import ImageInfo, ImageLike, file_and_page, read_file, read_image
 from mkframe.data.repairs import Renaming
-from mkframe.errors import ImageError, MkframeError
+from mkframe.errors import ImageError, MkframeError, abridged
 from mkframe.ops.boxes import Detections
 from mkframe.pipeline.cascade import Cascade
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
 from mkframe.pipeline.model_folder import MANIFEST, Contents, load_model, save_model
 from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.held_entries import held, with_states
 from mkframe.runtime.pools import WorkersLike, start_workers
 from mkframe.runtime.threads import one_thread
 from mkframe.runtime.workers import BATCH, batches
 
-DRAWN = ".boxes.jpg"
-"""The ending of drawn pictures, which a search for images passes over."""
+log = logging.getLogger(__name__)
 
 
 class Detection(NamedTuple):
@@ -52,32 +56,49 @@ class Model:
 
     def detect(self, image: ImageLike, min_score: float | None = None) -> list[Detection]:
         """The objects in a file, an RGB array or a PIL image, the highest score first."""
-        with one_thread():
-            return self._listed(_detect(self._detector, image), min_score)
+        if isinstance(image, str | os.PathLike):
+            with one_thread():
+                found, info = _detect_file(self._detector, Path(image), whole=True)
+            _report({Path(image): info})
+        else:
+            with one_thread(), attributed_to("decoding", "the image"):
+                pixels, size = read_image(image, self.cascade.scaling)
+                found = self._detector.detect(pixels, size, "the image")
+        return self._listed(found, min_score)
 
     def detect_files(
-        self,
-        paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
-        min_score: float | None = None,
-        workers: WorkersLike = None,
+        self, paths: Paths, min_score: float | None = None, workers: WorkersLike = None
     ) -> Iterator[tuple[Path, list[Detection] | ImageError]]:
         """Each image's detections, or why it could not be read. Folders are searched in depth."""
-        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        files = list(dict.fromkeys(file for path in paths for file in _image_files(Path(path))))
-        for file, found in zip(files, self.scan([(f, True) for f in files], workers), strict=True):
-            yield file, (found if isinstance(found, ImageError) else self._listed(found, min_score))
+        yield from self.detect_found(find_images(paths), min_score, workers)
+
+    def detect_found(
+        self, images: Sequence[Path], min_score: float | None, workers: WorkersLike
+    ) -> Iterator[tuple[Path, list[Detection] | ImageError]]:
+        """The same for the images that `find_images` gave."""
+        read = {}
+        for image, result in zip(images, self.scan(images, workers, whole=True), strict=True):
+            if isinstance(result, ImageError):
+                yield image, result
+            else:
+                found, read[image] = result
+                yield image, self._listed(found, min_score)
+        _report(read)
 
     def scan(
-        self, images: Sequence[tuple[Path, bool]], workers: WorkersLike
-    ) -> Iterator[Detections | ImageError]:
-        """Detections as arrays, for files given with whether to follow their EXIF."""
-        # A cluster's workers start in other folders.
-        images = [(path.absolute(), follow_exif) for path, follow_exif in images]
+        self, images: Sequence[Path], workers: WorkersLike, *, whole: bool
+    ) -> Iterator[tuple[Detections, ImageInfo] | ImageError]:
+        """Detections as arrays. `whole` is as for `read_file`."""
+        images = [path.absolute() for path in images]  # a cluster's workers start in other folders
         groups = batches(images, max(2, min(BATCH, len(images) // 16)))
-        tasks = [functools.partial(_detect_batch, self._detector, group) for group in groups]
+        tasks = [functools.partial(_detect_batch, self._detector, x, whole) for x in groups]
         with start_workers(workers, len(tasks)) as pool:
             for results in pool.stream("Detecting", tasks):
                 yield from results
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled model needs no folder."""
+        return _unpickled, (with_states((self.cascade, self.training_images, self.rename)),)
 
     @property
     def _detector(self) -> Cascade:
@@ -102,7 +123,7 @@ def load(path: str | os.PathLike[str], plugins: PluginFiles = ()) -> Model:
 
 
 def open_model(folder: Path, registry: Registry) -> Model:
-    return Model(*load_model(folder, registry))
+    return Model(*held(load_model(folder, registry)))
 
 
 def model_folder(path: Path) -> Path | None:
@@ -111,36 +132,36 @@ def model_folder(path: Path) -> Path | None:
     )
 
 
-def _image_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if is_image_name(file)
-        and not file.name.endswith(DRAWN)
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        and not file.is_dir()
-    )
-    if not files:
-        raise MkframeError(f"There is no image in {path}.")
-    return files
+def _unpickled(parts: bytes) -> Model:
+    return Model(*pickle.loads(parts))
 
 
-def _detect(cascade: Cascade, image: ImageLike, follow_exif: bool = True) -> Detections:
-    name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
-    with attributed_to("decoding", name):
-        pixels, size = read_image(image, cascade.scaling, follow_exif=follow_exif)
-    return cascade.detect(pixels, size, name)
+def _report(images: dict[Path, ImageInfo]) -> None:
+    notes = defaultdict(list)
+    for path, info in images.items():
+        if info.cut_short:
+            notes["are cut short, but have all their pixels"].append(str(path))
+        if info.bands > 3:
+            notes["have more bands than the three that are read"].append(str(path))
+        if info.pages > 1 and not file_and_page(path)[1]:
+            notes["have further pages, which `detect_files` reads"].append(str(path))
+    for note, names in notes.items():
+        log.warning("%d images %s: %s", len(names), note, abridged(names, 20))
+
+
+def _detect_file(cascade: Cascade, path: Path, whole: bool) -> tuple[Detections, ImageInfo]:
+    with attributed_to("decoding", str(path)):
+        pixels, size, info = read_file(path, cascade.scaling, whole=whole)
+    return cascade.detect(pixels, size, str(path)), info
 
 
 def _detect_batch(
-    cascade: Cascade, images: Sequence[tuple[Path, bool]]
-) -> list[Detections | ImageError]:
-    results: list[Detections | ImageError] = []
-    for path, follow_exif in images:
+    cascade: Cascade, images: Sequence[Path], whole: bool
+) -> list[tuple[Detections, ImageInfo] | ImageError]:
+    results: list[tuple[Detections, ImageInfo] | ImageError] = []
+    for path in images:
         try:
-            results.append(_detect(cascade, path, follow_exif))
+            results.append(_detect_file(cascade, path, whole))
         except ImageError as error:
             results.append(error)
     return results

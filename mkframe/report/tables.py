@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
+from mkframe.errors import abridged
+
 if TYPE_CHECKING:
     from mkframe.data.annotations import Split
     from mkframe.evaluation.precision_recall import Scores
@@ -29,6 +31,19 @@ def percent(fraction: float | None, sign: str = "") -> str:
 
 def _aps(scores: Scores) -> str:
     return f"AP50{' (11-point)' * (scores.metric == '11-point')} and AP50-95"
+
+
+def left_out_notes(scores: Scores, test: Split) -> list[str]:
+    """The classes that have no AP."""
+    reasons = {
+        "no test object": [label for label in scores.matches if label not in scores.ap],
+        "not learned by the model": [x for x in test.classes if x not in scores.matches],
+    }
+    return [
+        f"Left out of the mean ({reason}): {abridged(labels, 20)}"
+        for reason, labels in reasons.items()
+        if labels
+    ]
 
 
 def leak_note(test: Split) -> str:

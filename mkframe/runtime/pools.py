@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from mkframe.errors import MkframeError
+from mkframe.errors import MkframeError, quieten_decoders
 from mkframe.runtime.threads import ONE_THREAD, keep_to_one_thread, one_thread
 from mkframe.runtime.workers import Workers
 
@@ -74,6 +74,7 @@ class LocalPool(Executor):
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
     keep_to_one_thread()
+    quieten_decoders()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -7,11 +7,12 @@ and a checksum of the whole.
 import dataclasses
 import json
 import mmap
+import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, BinaryIO, TypeAlias, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -26,7 +27,6 @@ State: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 _STORABLE: dict[str, type] = {}
 _DAMAGE = (
-    OSError,
     ValueError,
     LookupError,
     TypeError,
@@ -66,10 +66,18 @@ def save(path: Path, tree: Any) -> None:
 def load(path: Path, *, shared: bool = False) -> Any:
     """The tree in a file, with read-only arrays. If `shared`, processes share their memory."""
     try:
-        with path.open("rb") as file:
+        with _open_afresh(path) as file:
             content = (
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if shared else file.read()
             )
+    except (OSError, ValueError) as error:
+        raise DamagedFileError(f"{path} is missing or damaged ({error})") from error
+    return parse(content, path)
+
+
+def parse(content: bytes | mmap.mmap, path: Path) -> Any:
+    """The tree in the content of the file at `path`."""
+    try:
         header, start = _header(content)
         metadata = header["__metadata__"]
         arrays: list[NDArray[Any]] = []
@@ -103,6 +111,20 @@ def content_name(path: Path) -> str:
         length = file.read(8)
         header, _ = _header(length + file.read(int.from_bytes(length, "little")))
     return f"{header['__metadata__']['checksum']}.safetensors"
+
+
+def _open_afresh(path: Path) -> BinaryIO:
+    """NFS remembers that a name was missing, even once another machine has written it.
+
+    Opening the folder makes it ask the server again. The folder may be as new as the file.
+    """
+    try:
+        return path.open("rb")
+    except FileNotFoundError:
+        for folder in reversed(path.parents[:3]):
+            with suppress(OSError):
+                os.scandir(folder).close()
+        return path.open("rb")
 
 
 def _header(content: bytes | mmap.mmap) -> tuple[dict[str, Any], int]:

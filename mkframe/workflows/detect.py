@@ -4,27 +4,33 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
+from mkframe.data.image_search import Paths, find_images, image_stem
+from mkframe.data.images import file_and_page
 from mkframe.data.repairs import class_key
 from mkframe.data.results import csv_files, json_files, voc_files
-from mkframe.data.results.listing import image_finder, image_id
+from mkframe.data.results.formats import check_replaceable
+from mkframe.data.results.image_names import image_id, places_by_name
 from mkframe.errors import ImageError, MkframeError, did_you_mean
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
 from mkframe.pipeline.drawing import drawn
 from mkframe.pipeline.model import Detection, Model, load
-from mkframe.runtime.folders import durable_write, write_text
+from mkframe.runtime.folders import is_stream, make_folder, output_file
 from mkframe.runtime.pools import WorkersLike
 
 log = logging.getLogger(__name__)
 
 FORMATS = ("jsonl", "coco", "voc", "csv", "counts")
+_CocoIds: TypeAlias = tuple[Mapping[Path, int | str], Mapping[str, int | str]]
 
 
 def detect(
     model: str | os.PathLike[str] | Model,
-    images: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    images: Paths,
     *,
     min_score: float | None = None,
     output_format: str = "jsonl",
@@ -45,10 +51,18 @@ def detect(
         )
     plugins = list(plugins)
     detector = model if isinstance(model, Model) else load(model, plugins)
+    folder = Path(out or "detections")
+    if output_format == "voc":
+        make_folder(folder)
+        names = (voc_files.file_name("test", label) for label in detector.classes)
+        check_replaceable((folder / name for name in names), ["voc"])
+    elif out is not None:
+        check_replaceable([Path(out)], set(FORMATS) - {"voc"})
+    files = find_images(images)
     failures: list[ImageError] = []
 
     def readable() -> Iterator[tuple[Path, list[Detection]]]:
-        for path, found in detector.detect_files(images, min_score, workers):
+        for path, found in detector.detect_found(files, min_score, workers):
             if isinstance(found, ImageError):
                 log.error("%s", found)
                 failures.append(found)
@@ -57,18 +71,18 @@ def detect(
 
     results = readable()
     if draw:
-        Path(draw).mkdir(parents=True, exist_ok=True)
+        make_folder(Path(draw))
         results = drawn(results, Path(draw), detector.classes)
 
     match output_format:
         case "voc":
-            folder = Path(out or "detections")
             for name, text in voc_files.results_as_files(results, detector.classes).items():
-                write_text(folder / name, text)
+                with output_file(folder / name) as file:
+                    file.write(text)
             log.info("A file for each class is in %s", folder)
             return failures
         case "coco":
-            lines = json_files.as_coco(results, *_coco_ids(detector, data, plugins))
+            lines = json_files.as_coco(results, *_coco_ids(detector, files, data, plugins))
         case "csv":
             lines = csv_files.as_csv(results)
         case "counts":
@@ -78,22 +92,28 @@ def detect(
     if out is None:
         sys.stdout.writelines(lines)
         return failures
-    mark = csv_files.UTF8_MARK if output_format in ("csv", "counts") else ""
-    with (
-        durable_write(Path(out)) as partial,
-        partial.open("w", -1, "utf-8", "backslashreplace") as file,
-    ):
-        file.writelines(itertools.chain(mark, lines))
+    marked = output_format in ("csv", "counts") and not is_stream(Path(out))
+    with output_file(Path(out)) as file:
+        file.writelines(itertools.chain(csv_files.UTF8_MARK * marked, lines))
     return failures
 
 
 def _coco_ids(
-    model: Model, data: str | os.PathLike[str] | None, plugins: PluginFiles
-) -> tuple[Callable[[Path], int | str], Mapping[str, int | str]]:
-    if data is None:
-        numbers = {label: number for number, label in enumerate(model.classes, 1)}
-        return (lambda path: image_id(None, path.stem)), numbers
+    model: Model, files: Sequence[Path], data: str | os.PathLike[str] | None, plugins: PluginFiles
+) -> _CocoIds:
+    if data is not None:
+        return _ids_of_data(model, files, data, plugins)
+    ids = {file: image_id(None, image_stem(file)) for file in files}
+    uses = Counter(ids.values())
+    return (
+        {file: own if uses[own] == 1 else file.as_posix() for file, own in ids.items()},
+        {label: number for number, label in enumerate(model.classes, 1)},
+    )
 
+
+def _ids_of_data(
+    model: Model, files: Sequence[Path], data: str | os.PathLike[str], plugins: PluginFiles
+) -> _CocoIds:
     from mkframe.recipe.sources import recognise
     from mkframe.recipe.splits import raw_split
     from mkframe.workflows.external_detections import class_ids
@@ -103,7 +123,7 @@ def _coco_ids(
     if lacking := [label for label in model.classes if class_key(label) not in ids]:
         raise MkframeError(f"{data} has no class '{lacking[0]}', and so no id for it.")
     splits = [raw_split(source.at(name)) for name in source.splits]
-    finders = [(split, image_finder(split)) for split in splits]
+    by_name = [(split, places_by_name(split, map(str, files))) for split in splits]
     # Splits may each have an image of one name, so the file itself counts first.
     by_file = {
         record.path.resolve(): image_id(split, record.id)
@@ -115,9 +135,17 @@ def _coco_ids(
     def id_of(path: Path) -> int | str:
         if path.resolve() in by_file:
             return by_file[path.resolve()]
-        for split, place_of in finders:
-            if (place := place_of(str(path))) >= 0:
+        for split, places in by_name:
+            if (place := places[str(path)]) >= 0:
                 return image_id(split, split.records[place].id)
-        raise MkframeError(f"{data} has no image {path.name}, and so no id for it.")
+        raise MkframeError(f"{data} has no image {path}, and so no id for it.")
 
-    return id_of, {label: ids[class_key(label)] for label in model.classes}
+    image_ids = {file: id_of(file) for file in files if file_and_page(file)[0].exists()}
+    owners: dict[int | str, Path] = {}
+    for file, own in image_ids.items():
+        if owners.setdefault(own, file) != file:
+            raise MkframeError(
+                f"{data} gives {owners[own]} and {file} the same id, {own}. "
+                "Detect in one split at a time."
+            )
+    return image_ids, {label: ids[class_key(label)] for label in model.classes}

@@ -17,6 +17,7 @@ from mkframe.pipeline.contracts.registry import PluginFiles, Registry
 from mkframe.pipeline.model import Model, load, model_folder
 from mkframe.recipe.sources import recognise
 from mkframe.recipe.splits import read_split
+from mkframe.report.tables import left_out_notes
 from mkframe.runtime.pools import WorkersLike
 from mkframe.workflows.external_detections import read_external
 
@@ -34,7 +35,7 @@ def evaluate(
     workers: WorkersLike = None,
     plugins: PluginFiles = (),
 ) -> Scores:
-    """APs of a model, or of detections as VOC files, JSON lines, COCO results or CSV.
+    """APs of a model, or of detections as VOC or YOLO files, JSON lines, COCO results or CSV.
 
     The default split is the one that the files name or fit, or else the test split. The default
     metric is the data set's own. Detections from files need no images.
@@ -60,7 +61,10 @@ def evaluate(
         truth = annotated(given.split)
         found = dict.fromkeys(truth.classes, Found.from_rows([])) | given.found
         _log_coverage(found, truth)
-    return score(found, truth.records, metric or truth.metric)
+    scores = score(found, truth.records, metric or truth.metric)
+    for note in left_out_notes(scores, truth):
+        log.warning("%s", note)
+    return scores
 
 
 def annotated(split: Split) -> Split:
@@ -89,11 +93,11 @@ def _detect(model: Model, split: Split, workers: WorkersLike) -> dict[str, Found
     if seen:
         log.warning("The model learned from %d of these images, so its APs are too good.", seen)
     results = []
-    images = [(record.path, record.follow_exif) for record in split.records if record.path]
-    for result in model.scan(images, workers):
+    images = [record.path for record in split.records if record.path]
+    for result in model.scan(images, workers, whole=False):
         if isinstance(result, ImageError):
             raise result
-        results.append(result)
+        results.append(result[0])
     return by_class(results, model.classes)
 
 

@@ -1,7 +1,10 @@
 import dataclasses
 import json
+import pickle
 import re
 import shutil
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -78,3 +81,26 @@ def test_a_damaged_state_is_refused_by_name(folder):
     largest.write_bytes(largest.read_bytes()[:-1] + b"\x55")
     with pytest.raises(mkframe.MkframeError, match=f"{largest.name} is missing or damaged"):
         mkframe.load(folder)
+
+
+def test_a_loaded_or_pickled_model_outlives_its_folder(tiny_run, folder, tmp_path, monkeypatch):
+    paths = [record.path for record in tiny_run.outcome.test.records[:4]]
+    expected = [tiny_run.model.detect(path) for path in paths]
+    model = mkframe.load(folder)
+    pickled = pickle.dumps(model)
+    for path in (folder / "arrays").iterdir():
+        path.write_bytes(b"")
+    shutil.rmtree(folder)
+    monkeypatch.setenv("MKFRAME_CACHE", str(tmp_path / "another cache"))
+    assert [found for _, found in model.detect_files(paths, workers=2)] == expected
+    shutil.rmtree(tmp_path / "another cache")
+    pickle.loads(pickled).save(folder)
+    assert mkframe.load(folder).detect(paths[0]) == expected[0]
+
+
+def test_threads_leave_the_hosts_warnings_as_they_were(tiny_run):
+    paths = [record.path for record in tiny_run.outcome.test.records[:8]]
+    expected, filters = list(map(tiny_run.model.detect, paths)), list(warnings.filters)
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(tiny_run.model.detect, paths)) == expected
+    assert warnings.filters == filters

@@ -2,6 +2,7 @@ import functools
 import importlib
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -57,3 +58,18 @@ def test_a_digest_follows_imported_code_but_not_comments(tmp_path, monkeypatch):
         first,
         digest_with("helper.py", "x = 2"),
     )
+
+
+def test_an_entry_is_seen_although_nfs_remembers_that_it_was_missing(tmp_path, monkeypatch):
+    entry = Cache(tmp_path).entry(1)
+    entry.write("from another machine")
+    stale, scandir, open_file = {entry.path.parent}, os.scandir, Path.open
+
+    def open_unless_stale(path, *arguments):
+        if path.parent in stale:
+            raise FileNotFoundError
+        return open_file(path, *arguments)
+
+    monkeypatch.setattr(os, "scandir", lambda folder: stale.discard(folder) or scandir(folder))
+    monkeypatch.setattr(Path, "open", open_unless_stale)
+    assert entry.read() == "from another machine"

@@ -2,15 +2,19 @@ import json
 import tarfile
 
 import pytest
+from PIL import Image
 
 import mkframe
+from mkframe.data.results.formats import read_listing
 from mkframe_builtins.datasets import Voc
+from tests.formats import write
 
 
 def test_the_published_aps_of_yolov2_are_reproduced(real_data, tmp_path):
     source = real_data / "voc2007-yolov2"
     with tarfile.open(source / "test-annotations.tar.gz") as tar:
-        tar.extractall(tmp_path, filter="data")
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)
+        tar.extractall(tmp_path)
     published = json.loads((source / "expected_ap.json").read_text())["per_class"]
     found = dict(mkframe.evaluate(tmp_path, source / "detections").ap)
     # The published figure has a recall threshold of 0.6000000000000001.
@@ -85,3 +89,88 @@ def test_csv_that_a_spreadsheet_has_saved_again_is_read(data, tmp_path):
     lines = ["sep=;", "Score;Class;Filename;XMin;YMin;XMax;YMax", "  ", *rows]
     (tmp_path / "a.csv").write_text("\r\n".join(lines), "utf-8-sig")
     assert mkframe.evaluate(data, tmp_path / "a.csv").map == 1
+
+
+@pytest.mark.parametrize(
+    ("case", "detections"),
+    [
+        ("detections-in-coco-object", "detections.json"),
+        ("exif-detect-then-evaluate", "detections.jsonl"),
+        ("yolo-predictions", "predict/labels"),
+        ("yolo-predictions", "predict"),
+    ],
+)
+def test_perfect_detections_of_other_tools_score_1(real_data, case, detections):
+    folder = real_data / "odd" / case
+    scores = mkframe.evaluate(folder / "data", folder / detections)
+    assert scores.ap50 == scores.ap50_95 == {"bolt": 1, "nut": 1}
+
+
+@pytest.fixture
+def yolo(tmp_path):
+    """Its classes are not in sorted order, and the first and the last have no object."""
+    write(tmp_path / "data/classes.txt", "washer\nnut\nbolt\nrivet\n")
+    for name, number in (("007", 1), ("b", 2)):
+        write(tmp_path / f"data/{name}.txt", f"{number} 0.5 0.5 0.5 0.5\n")
+        Image.new("L", (80, 40), number).save(tmp_path / f"data/{name}.png")
+    return tmp_path / "data"
+
+
+def coco_results(path, *ids):
+    box = {"bbox": [20, 10, 40, 20], "score": 0.9}
+    write(path, json.dumps([{"image_id": i, "category_id": c} | box for i, c in ids]))
+    return path
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_ultralytics_results_get_their_classes_however_they_count(yolo, tmp_path, first):
+    results = coco_results(tmp_path / "predictions.json", (7, 1 + first), ("b", 2 + first))
+    assert mkframe.evaluate(yolo, results).ap == {"bolt": 1, "nut": 1}
+    assert mkframe.evaluate(yolo, results, rename={"nut": "bolt"}).ap == {"bolt": 1}
+    assert mkframe.evaluate(yolo, results, rename={"nut": None}).ap == {"bolt": 1}
+
+
+def test_wrong_and_unknown_class_ids_are_not_explained_away(yolo, tmp_path):
+    assert mkframe.evaluate(yolo, coco_results(tmp_path / "a.json", (7, 2), ("b", 2))).ap == {
+        "bolt": 0.5,
+        "nut": 0,
+    }
+    with pytest.raises(mkframe.MkframeError, match="result 2: the data has no category id '4'"):
+        mkframe.evaluate(yolo, coco_results(tmp_path / "a.json", (7, 1), ("b", 4)))
+
+
+def test_a_whole_coco_file_is_read_by_its_own_names(yolo, tmp_path):
+    whole = {
+        "images": [{"id": 7, "file_name": "b.png"}, {"id": 8, "file_name": "007.png"}],
+        "categories": [{"id": 1, "name": "Bolt"}, {"id": 2, "name": "nut"}],
+        "annotations": json.loads(coco_results(tmp_path / "a.json", (7, 1), (8, 2)).read_text()),
+    }
+    write(tmp_path / "a.json", json.dumps(whole))
+    assert mkframe.evaluate(yolo, tmp_path / "a.json").map == 1
+
+
+def test_yolo_text_needs_scores_and_may_bring_its_classes(yolo, tmp_path):
+    with pytest.raises(mkframe.MkframeError, match=r"007\.txt, line 1: it has no score.*save_conf"):
+        mkframe.evaluate(yolo, yolo)
+    write(tmp_path / "found/b.txt", "0\t0,5 0,5 0,5 0,5 0,9\r\n\r\n")
+    write(tmp_path / "found/classes.txt", "bolt")
+    assert mkframe.evaluate(yolo, tmp_path / "found").ap == {"bolt": 1, "nut": 0}
+
+
+def test_a_namesake_in_another_folder_does_not_get_its_detections(yolo, tmp_path):
+    item = {"label": "bolt", "score": 1, "box": [20, 10, 60, 30]}
+    lines = [json.dumps({"image": name} | item) for name in ("x/data/b.png", "x/train/b.png")]
+    write(tmp_path / "a.jsonl", "\n".join(lines))
+    with pytest.raises(mkframe.MkframeError, match=r"line 2: .* no image 'x/train/b\.png'"):
+        mkframe.evaluate(yolo, tmp_path / "a.jsonl")
+
+
+def test_rescored_files_replace_neither_labels_nor_their_source(yolo, tmp_path):
+    write(tmp_path / "found/b.txt", "2 0.5 0.5 0.5 0.5 0.9")
+    listing = read_listing(tmp_path / "found")
+    for out in (yolo, tmp_path / "found"):
+        with pytest.raises(mkframe.MkframeError, match="replace"):
+            listing.rewrite(listing.scores, out)
+    for scores in (listing.scores, listing.scores / 2):
+        listing.rewrite(scores, tmp_path / "new")
+    assert (tmp_path / "new/b.txt").read_text() == "2 0.5 0.5 0.5 0.5 0.45\n"

@@ -1,1 +1,1 @@
-"""Detections in files: VOC results, JSON lines, COCO results and CSV."""
+"""Detections in files: VOC results, YOLO text, JSON lines, COCO results and CSV."""

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,6 @@ from mkframe.data.csv_text import CsvHeader, with_decimal_point
 from mkframe.data.results.listing import FROM_ONE, Listing, Results, parsed, short
 from mkframe.errors import MkframeError
 from mkframe.ops.arrays import Floats
-from mkframe.runtime.folders import write_text
 
 COLUMNS = ("filename", "class", "score", "xmin", "ymin", "xmax", "ymax")
 UTF8_MARK = "\ufeff"
@@ -43,9 +43,22 @@ def as_counts(results: Results, classes: Sequence[str]) -> Iterator[str]:
         yield csv_line([str(path), *(counts[label] for label in classes)])
 
 
+def holds_counts(path: Path) -> bool:
+    """Whether it is `as_counts` in a file that no spreadsheet has saved since."""
+    with path.open("rb") as file:
+        header, row = (file.readline(100_000).decode("utf-8", "replace") for _ in range(2))
+    corners = re.search(r"(?i),(x_?min|x1?|left),", header)
+    ends_in_count = re.search(r"^$|,\d+\n$", row)
+    return header.startswith(f"{UTF8_MARK}image,") and bool(ends_in_count) and not corners
+
+
+def header_of(text: str) -> CsvHeader | None:
+    return CsvHeader.find(text, {*COLUMNS}.issubset)
+
+
 def read(path: Path, text: str) -> Listing:
     """The table that `as_csv` writes."""
-    header = CsvHeader.find(text, {*COLUMNS}.issubset)
+    header = header_of(text)
     if header is None:
         raise MkframeError(f"{path} has no header with the columns {', '.join(COLUMNS)}.")
     rows, columns = list(header.rows(text, path)), list(map(header.names.index, COLUMNS))
@@ -58,7 +71,7 @@ def read(path: Path, text: str) -> Listing:
         image, label, *numbers = (row[1][column].removeprefix("'") for column in columns)
         return [image, label, *(with_decimal_point(number, mark) for number in numbers)]
 
-    def rewrite(scores: Floats, out: Path) -> None:
+    def rewritten(scores: Floats, out: Path) -> dict[Path, str]:
         table = io.StringIO(newline="")
         table.writelines(io.StringIO(text, newline="").readlines()[: header.line])
         writer = csv.writer(table, delimiter=header.delimiter, lineterminator="\n")
@@ -66,7 +79,7 @@ def read(path: Path, text: str) -> Listing:
             point = "," if "," in cells[columns[2]] else "."
             new = str(short(score)).replace(".", point)
             writer.writerow([*cells[: columns[2]], new, *cells[columns[2] + 1 :]])
-        write_text(out, UTF8_MARK + table.getvalue())
+        return {out: UTF8_MARK + table.getvalue()}
 
     images, labels, scores, boxes = parsed(rows, as_row, place, ",".join(COLUMNS))
-    return Listing(images, labels, scores, boxes - FROM_ONE, place, rewrite)
+    return Listing("csv", [path], images, labels, scores, boxes - FROM_ONE, place, rewritten)

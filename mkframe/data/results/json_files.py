@@ -1,14 +1,15 @@
 """Our JSON lines, and COCO's results."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from mkframe.data.results.listing import MISTAKES, Listing, Results, parsed, short
 from mkframe.errors import MkframeError
 from mkframe.ops.arrays import Floats
-from mkframe.runtime.folders import write_text
 
 _LINE = '{"image": "a.jpg", "label": "car", "score": 0.9, "box": [x1, y1, x2, y2]}'
 _COCO = '{"image_id": 1, "category_id": 3, "score": 0.9, "bbox": [x, y, width, height]}'
@@ -23,16 +24,15 @@ def as_lines(results: Results) -> Iterator[str]:
 
 
 def as_coco(
-    results: Results, id_of: Callable[[Path], int | str], class_ids: Mapping[str, int | str]
+    results: Results, image_ids: Mapping[Path, int | str], class_ids: Mapping[str, int | str]
 ) -> Iterator[str]:
     """Each result has its image's and its class's name too, which COCO's tools pass over."""
     separator = "\n"
     yield "["
     for path, detections in results:
-        image = id_of(path)
         for label, score, (x1, y1, x2, y2) in detections:
             item = {
-                "image_id": image,
+                "image_id": image_ids[path],
                 "category_id": class_ids[label],
                 "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
                 "score": short(score),
@@ -45,7 +45,7 @@ def as_coco(
 
 
 def read_lines(path: Path, text: str) -> Listing:
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = [(n, line) for n, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()]
 
     def place(row: int) -> str:
         return f"{path}, line {lines[row][0]}"
@@ -55,35 +55,61 @@ def read_lines(path: Path, text: str) -> Listing:
         box = _box(item, "box")
         return item["image"], item["label"], item["score"], *box
 
-    def rewrite(scores: Floats, out: Path) -> None:
+    def rewritten(scores: Floats, out: Path) -> dict[Path, str]:
         pairs = zip(lines, scores.tolist(), strict=True)
         items = (json.loads(line) | {"score": short(score)} for (_, line), score in pairs)
-        write_text(out, "".join(json.dumps(item) + "\n" for item in items))
+        return {out: "".join(json.dumps(item) + "\n" for item in items)}
 
-    return Listing(*parsed(lines, as_row, place, _LINE), place, rewrite)
+    return Listing("jsonl", [path], *parsed(lines, as_row, place, _LINE), place, rewritten)
 
 
 def read_coco(path: Path, text: str) -> Listing:
+    """A list of results, or a whole COCO file whose annotations have scores.
+
+    Names are preferred to ids, since the file may number images and classes in its own way.
+    """
     try:
-        items = json.loads(text)
+        content = json.loads(text)
+        whole = content if isinstance(content, dict) else {"annotations": content}
+        items = list(whole["annotations"])
+        image_of = _names(items, whole.get("images"), "file_name", "image_id")
+        class_of = _names(items, whole.get("categories"), "category_name", "category_id")
     except MISTAKES as error:
-        raise MkframeError(f"{path} is not valid JSON: {str(error)[:200]}.") from error
-    keys = ("file_name", "category_name")
-    by_id = not all(isinstance(item, dict) and item.keys() >= {*keys} for item in items)
-    image, label = ("image_id", "category_id") if by_id else keys
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
+        raise MkframeError(f"{path} is not valid JSON in COCO's format: {cause}.") from error
 
     def place(row: int) -> str:
         return f"{path}, result {row + 1}"
 
     def as_row(item: Any) -> tuple[Any, ...]:
         x, y, width, height = map(float, _box(item, "bbox"))
-        return _whole(item[image]), _whole(item[label]), item["score"], x, y, x + width, y + height
+        image = image_of(item) if image_of else _whole(item["image_id"])
+        label = class_of(item) if class_of else _whole(item["category_id"])
+        return image, label, item["score"], x, y, x + width, y + height
 
-    def rewrite(scores: Floats, out: Path) -> None:
+    def rewritten(scores: Floats, out: Path) -> dict[Path, str]:
         pairs = zip(items, scores.tolist(), strict=True)
-        write_text(out, json.dumps([item | {"score": short(score)} for item, score in pairs]))
+        new = [item | {"score": short(score)} for item, score in pairs]
+        return {out: json.dumps(whole | {"annotations": new} if whole is content else new)}
 
-    return Listing(*parsed(items, as_row, place, _COCO), place, rewrite, by_id)
+    form, columns = (
+        "whole coco" if whole is content else "coco",
+        parsed(items, as_row, place, _COCO),
+    )
+    return Listing(form, [path], *columns, place, rewritten, not image_of, not class_of)
+
+
+def _names(items: list[Any], table: Any, key: str, id_key: str) -> Callable[[Any], Any] | None:
+    """What gives an item's name, if all have one and different ids have different names."""
+    if not table:
+        if not all(isinstance(item, dict) and key in item for item in items):
+            return None
+        pairs = {(item[key], item.get(id_key)) for item in items}
+        return itemgetter(key) if len(dict(pairs)) == len(pairs) else None
+    names = {str(_whole(x["id"])): x[key.removeprefix("category_")] for x in table}
+    if id_key == "image_id" and len(set(names.values())) < len(names):
+        return None
+    return lambda item: names[str(_whole(item[id_key]))]
 
 
 def _box(item: Any, key: str) -> list[Any]:

@@ -1,20 +1,16 @@
-"""Detections as a file lists them, whatever its format, and their place in a data set."""
+"""Detections as a file lists them, whatever its format."""
 
-import functools
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from mkframe.data.annotations import Split
-from mkframe.data.images import is_image_name
-from mkframe.data.repairs import class_key
-from mkframe.data.results.found import Found
-from mkframe.errors import MkframeError, did_you_mean
-from mkframe.ops.arrays import Floats, Ints
+from mkframe.data.files import LARGE_FILE, read_text
+from mkframe.errors import MkframeError
+from mkframe.ops.arrays import Floats
+from mkframe.runtime.folders import output_file
 
 Box: TypeAlias = tuple[float, float, float, float]
 Results: TypeAlias = Iterable[tuple[Path, Sequence[tuple[str, float, Box]]]]
@@ -28,75 +24,48 @@ LARGEST_NUMBER = 1e15
 
 @dataclass(frozen=True)
 class Listing:
+    form: str
+    """The format's name. In `yolo`, the boxes are fractions of the image."""
+    files: Sequence[Path]
     images: Sequence[str]
     labels: Sequence[str]
     scores: Floats
     boxes: Floats
     place: Callable[[int], str]
     """The file and the line of a row, for messages."""
-    rewrite: Callable[[Floats, Path], None]
-    """Write the same files at a path, with other scores and nothing else changed."""
-    by_id: bool = False
-    """Whether images and labels are COCO's ids."""
+    rewritten: Callable[[Floats, Path], dict[Path, str]]
+    """The same files at another path, with other scores and nothing else changed."""
+    images_by_id: bool = False
+    classes_by_id: bool = False
 
-    def image_places(self, split: Split) -> Ints:
-        """Each row's image in the split; −1 if it is not there."""
-        return np.array(list(map(image_finder(split, by_id=self.by_id), self.images)), np.intp)
+    def check_out(self, out: Path) -> None:
+        """Refuse if `rewrite` would replace its own files, or any but results in its format."""
+        from mkframe.data.results.formats import check_replaceable
 
-    def rows_by_class(
-        self, classes: Iterable[str], ids: Mapping[str, int | str]
-    ) -> dict[str, Ints]:
-        """The rows of each class that has any, under the spelling of `classes`."""
-        if self.by_id:
-            known = {class_key(str(number)): label for label, number in ids.items()}
-        else:
-            known = {class_key(label): label for label in classes}
-        names: dict[str, int] = {}
-        numbers = np.array([names.setdefault(label, len(names)) for label in self.labels], np.intp)
-        for name in names:
-            if class_key(name) not in known:
-                what = "category id" if self.by_id else "class"
-                raise MkframeError(
-                    f"{self.place(self.labels.index(name))}: the data has no {what} '{name}'. "
-                    + did_you_mean(name, known if self.by_id else known.values())
-                )
-        spelled = np.array([known[class_key(name)] for name in names], object)
-        return {x: np.flatnonzero((spelled == x)[numbers]) for x in sorted(set(spelled))}
-
-    def found(self, split: Split, rows: Mapping[str, Ints]) -> dict[str, Found]:
-        places = self.image_places(split)
-        if (places < 0).any():
-            row = int(places.argmin())
+        targets = self.rewritten(self.scores, out)
+        if own := {x.resolve() for x in self.files} & {x.resolve() for x in targets}:
             raise MkframeError(
-                f"{self.place(row)}: the split '{split.name}' has no image '{self.images[row]}'. "
-                "Name the right one with --split."
+                f"That would replace the scores in {min(own)}. Choose another --out."
             )
-        every = Found(places, self.scores, self.boxes)
-        return {label: every[own] for label, own in rows.items()}
+        check_replaceable(targets, [self.form])
+
+    def rewrite(self, scores: Floats, out: Path) -> None:
+        self.check_out(out)
+        for path, text in self.rewritten(scores, out).items():
+            with output_file(path) as file:
+                file.write(text)
 
 
-def image_finder(split: Split, *, by_id: bool = False) -> Callable[[str], int]:
-    """Gives an image's place in the split, or −1, from its id or from a path that ends in it."""
-    places = {record.id: place for place, record in enumerate(split.records)}
-    ids = {str(image_id(split, name)): place for name, place in places.items() if by_id}
-
-    @functools.cache
-    def place_of(name: str) -> int:
-        if name in ids or name in places:
-            return ids.get(name, places.get(name, -1))
-        *folders, last = re.split(r"[\\/]", name)
-        parts = [*folders, Path(last).stem if is_image_name(Path(last)) else last]
-        endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        return next((places[ending] for ending in endings if ending in places), -1)
-
-    return place_of
+def text_files(path: Path, below: str = "") -> list[Path]:
+    return sorted(path.glob(f"{below}[!.]*.[tT][xX][tT]")) if path.is_dir() else [path]
 
 
-def image_id(split: Split | None, name: str) -> int | str:
-    """What COCO results call an image: the data's id, or its name, as a number if it is one."""
-    if split and name in split.image_ids:
-        return split.image_ids[name]
-    return int(name) if re.fullmatch(r"[0-9]{1,12}(_[0-9]{1,12})?", name) else name
+def text_rows(files: Iterable[Path]) -> Iterator[tuple[Path, int, list[str]]]:
+    """Each line's file, number and six words. The first, an image's name, may hold spaces."""
+    for file in files:
+        for number, line in enumerate(read_text(file, LARGE_FILE).splitlines(), 1):
+            if words := line.strip().rsplit(None, 5):
+                yield file, number, words
 
 
 def short(score: float) -> float:

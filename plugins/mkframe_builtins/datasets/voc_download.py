@@ -1,14 +1,21 @@
 """Downloads, checks and unpacks the PASCAL VOC archives."""
 
+import hashlib
+import math
 import os
 import shutil
 import tarfile
+from http import HTTPStatus
+from http.client import HTTPException
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import platformdirs
 from filelock import FileLock
 
 from mkframe.api import MkframeError
+from mkframe.runtime import progress
 
 MIRRORS = ("https://thor.robots.ox.ac.uk/pascal/VOC/", "http://host.robots.ox.ac.uk/pascal/VOC/")
 ARCHIVES = {
@@ -16,6 +23,8 @@ ARCHIVES = {
     (2007, "test"): ("voc2007/VOCtest_06-Nov-2007.tar", "b6e924de25625d8de591ea690078ad9f"),
     (2008, "trainval"): ("voc2008/VOCtrainval_14-Jul-2008.tar", "2629fa636546599198acfcfbfcf1904a"),
 }
+SECONDS_OF_SILENCE = 60
+_MB = 1_000_000
 
 
 def data_folder() -> Path:
@@ -46,28 +55,80 @@ def ensure_split(year: int, split: str) -> Path:
 
 
 def _download(name: str, md5: str, root: Path) -> Path:
-    import pooch
-
+    archive = root / Path(name).name
+    if archive.exists():
+        if _md5(archive) != md5:
+            raise MkframeError(f"{archive} is damaged: its MD5 is not {md5}. Remove it.")
+        return archive
     own_mirror = os.environ.get("MKFRAME_VOC_MIRROR")
     urls = [f"{mirror.rstrip('/')}/{name}" for mirror in ([own_mirror] if own_mirror else MIRRORS)]
-    failures = ""
+    partial, failures = root / f".{archive.name}.partial", ""
     for url in urls:
         try:
-            return Path(pooch.retrieve(url, f"md5:{md5}", Path(name).name, root, progressbar=True))
-        except (OSError, ValueError) as error:
+            _fetch(url, partial)
+        except (OSError, ValueError, HTTPException) as error:
             failures += f"\n  {url}: {str(error)[:160]}"
+            continue
+        if _md5(partial) == md5:
+            return partial.replace(archive)
+        partial.unlink()
+        failures += f"\n  {url}: the file has another MD5"
     raise MkframeError(
-        f"Could not download {Path(name).name}:{failures}\n"
-        f"Get it by hand (its MD5 is {md5}), put it in {root} and run again. If you have it "
-        "unpacked already, point MKFRAME_DATA at the folder that holds VOCdevkit."
+        f"Could not download {archive.name}:{failures}\n"
+        f"Run again to continue. Get it by hand if that fails (its MD5 is {md5}), and put it in "
+        f"{root}. If you have it unpacked, point MKFRAME_DATA at the folder that holds VOCdevkit."
     )
+
+
+def _md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def _fetch(url: str, partial: Path) -> None:
+    """Continue the file where it ends, for as long as each attempt gets further."""
+    partial.touch()
+    while True:
+        start = partial.stat().st_size
+        try:
+            return _fetch_from(url, partial, start)
+        except (OSError, HTTPException) as error:
+            if (
+                isinstance(error, HTTPError)
+                and error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE
+            ):
+                return None  # it is all there
+            if partial.stat().st_size <= start:
+                raise
+
+
+def _fetch_from(url: str, partial: Path, start: int) -> None:
+    request = Request(url, headers={"Range": f"bytes={start}-"} if start else {})
+    with urlopen(request, timeout=SECONDS_OF_SILENCE) as response:
+        length = int(response.headers.get("Content-Length", 0))
+        with (
+            partial.open("ab" if response.status == HTTPStatus.PARTIAL_CONTENT else "wb") as file,
+            progress(f"Downloading {Path(url).name}, in MB", math.ceil(length / _MB)) as advance,
+        ):
+            while block := response.read(_MB):
+                length -= file.write(block)
+                advance()
+    if length > 0:
+        raise ConnectionError("the connection broke off")
 
 
 def _unpack(archive: Path, root: Path) -> None:
     staging = root / ".unpacking"
     try:
+        # Only the content of plain files is taken. Python has no safe `extractall` before 3.11.4.
         with tarfile.open(archive) as tar:
-            tar.extractall(staging, filter="data")
+            for member in tar:
+                path = staging / member.name
+                if not path.resolve().is_relative_to(staging.resolve()):
+                    raise tarfile.TarError(f"{member.name} lies outside its folder")
+                if member.isfile() and (content := tar.extractfile(member)):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content.read())
         # The lists of images come last, so a split that is listed is whole.
         files = [path for path in staging.rglob("*") if path.is_file()]
         for path in sorted(files, key=lambda path: "ImageSets" in path.parts):
