@@ -1,7 +1,6 @@
 """What the approximations cost in AP on VOC2008 val. Both rows are slow."""
 
 import csv
-import dataclasses
 import functools
 import json
 import tempfile
@@ -12,13 +11,13 @@ import numpy as np
 from benchmarks.bench import MKFRAME, Result, usage
 from mkframe.evaluation.matching import by_class
 from mkframe.evaluation.precision_recall import average_precision, pr_curve, score
-from mkframe.pipeline.cascade import NOTHING, TrainedClassifier
+from mkframe.pipeline.cascade import NOTHING
 from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.schema import load_recipe
 from mkframe.recipe.splits import read_split
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.pools import start_workers
-from mkframe.training.batch import TrainingImage
+from mkframe.training.images import TrainingImage
 from mkframe.training.train import train_cascade
 
 ALLOWED = 0.3
@@ -31,7 +30,7 @@ UNROUNDED_FEATURES = [
 
 
 def shortcuts(bench):
-    """One model, with and without narrowing and the floor.
+    """One model, with and without narrowing and the rejection threshold.
 
     A class is scored on all images that hold it, and on one in twenty of the others, which
     count twenty times.
@@ -41,11 +40,11 @@ def shortcuts(bench):
         read_split(part, need_images=True) for part in (recipe.data.train, recipe.data.test)
     )
     with start_workers(None, 64) as workers:
-        shop = train_cascade(recipe, train, Cache(bench.cache), workers)
-        groups = shop.batches([TrainingImage(record, recipe.scaling) for record in test.records])
+        runner = train_cascade(recipe, train, Cache(bench.cache), workers).runner
+        groups = runner.batches([TrainingImage(record, recipe.scaling) for record in test.records])
         tasks = [functools.partial(_with_and_without, batch) for batch in groups]
         images = [image for part in workers.stream("", tasks) for image in part]
-    classes, means = shop.cascade.classes, []
+    classes, means = runner.cascade.classes, []
     for version in (0, 1):
         found = by_class([image[version] for image in images], classes)
         aps = [
@@ -55,7 +54,7 @@ def shortcuts(bench):
             for label, matches in score(found, test.records, test.metric).matches.items()
         ]
         means.append(100 * np.mean(aps))
-    yield _cost("mAP with narrowing and the floor", *means)
+    yield _cost("mAP with narrowing and the rejection threshold", *means)
 
 
 def features(bench):
@@ -91,18 +90,17 @@ def _weight(record, label):
 
 def _with_and_without(batch):
     steps = [
-        dataclasses.replace(
-            step, component=step.component.model_copy(update={"narrow": False}), floors={}
+        (
+            step.component.model_copy(update={"narrow": False}),
+            step.state.shared | {"rejection_thresholds": {}},
         )
-        if isinstance(step, TrainedClassifier)
-        else step
         for step in batch.cascade.steps
     ]
     nothing, images = dict.fromkeys(batch.cascade.classes, NOTHING), []
-    for picture, fast in zip(batch.pictures, batch.detections(), strict=True):
-        view = batch.view(picture, labelled=False)
-        exact = {label: NOTHING for label in nothing if _weight(picture.record, label)}
-        for step in steps:
-            exact = step.apply(view, exact)
+    for image, fast in zip(batch.images, batch.detections(), strict=True):
+        view = batch.view(image, labelled=False)
+        exact = {label: NOTHING for label in nothing if _weight(image.record, label)}
+        for step, state in steps:
+            exact = step.apply(view, exact, state)
         images.append((fast, nothing | exact))
     return images

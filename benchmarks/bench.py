@@ -18,7 +18,7 @@ import psutil
 import mkframe
 from mkframe.api import View, boxes_of
 from mkframe.data.images import Scaling, read_image
-from mkframe.pipeline.cascade import folds_of
+from mkframe.pipeline.cascade import NOTHING, word_groups_of
 from mkframe.runtime.cache import Cache
 from mkframe_builtins.datasets import Voc
 
@@ -143,7 +143,7 @@ class Bench:
     def view(self, image, cascade=None):
         channels = (cascade or self.model.cascade).channels
         maps = {name: channel.extract(image, "") for name, channel in channels.items()}
-        return View("", image.shape[1::-1], maps.__getitem__, folds=folds_of(channels))
+        return View("", image.shape[1::-1], maps.__getitem__, word_groups=word_groups_of(channels))
 
     @functools.cached_property
     def regions(self):
@@ -154,9 +154,12 @@ class Bench:
                 self.view(read_image(record.path, Scaling(500))[0]),
                 boxes_of(record.objects, "person"),
             )
-            found = stages[0].propose(view, ["person"], 2000)["person"]
+            found = stages[0].apply(view, {"person": NOTHING})["person"]
             rule = mkframe.api.NegativeRule(per_image=12)
-            boxes = np.concatenate([people, rule.hardest(rule.errors(found, people)).boxes])
+            allowed = rule.allowed(
+                found, [mkframe.api.Object("person", x) for x in people], "person"
+            )
+            boxes = np.concatenate([people, rule.hardest(allowed).boxes])
             parts.append(view.for_class("person").pool(boxes, stages[1].component.blocks))
             labels += [number < len(people) for number in range(len(boxes))]
             if len(labels) >= 5000:

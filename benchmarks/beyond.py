@@ -12,13 +12,14 @@ from benchmarks.bench import MKFRAME, Result, at_most, megabytes, usage, with_ca
 from benchmarks.own_data import LEAST_AP, splits_of, trained
 from mkframe.api import boxes_of
 from mkframe.ops import box_iou
+from mkframe.pipeline.cascade import NOTHING
 from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.schema import load_recipe
 from mkframe.recipe.splits import read_split
 from mkframe.runtime.accounting import new_account
-from mkframe.training.batch import TrainingImage
+from mkframe.training.images import TrainingImage
 from mkframe.training.train import train_cascade
-from mkframe.workflows.run import workplace
+from mkframe.workflows.run import cache_and_workers
 from mkframe_builtins.datasets.voc_download import data_folder
 
 
@@ -26,15 +27,15 @@ def shared_proposer(bench):
     """Over all objects of VOC2007 test, the difficult ones too, as Selective Search is scored."""
     recipe = load_recipe("shared-proposer", (), Registry())
     train, test = (read_split(x, need_images=True) for x in (recipe.data.train, recipe.data.test))
-    with workplace(None, [recipe]) as (store, workers):
-        shop = train_cascade(recipe, train, store, workers)
-        groups = shop.batches([TrainingImage(record, recipe.scaling) for record in test.records])
+    with cache_and_workers(None, [recipe]) as (cache, workers):
+        runner = train_cascade(recipe, train, cache, workers).runner
+        groups = runner.batches([TrainingImage(record, recipe.scaling) for record in test.records])
         with new_account() as account:
-            tasks = [functools.partial(_best_overlaps, batch) for batch in groups]
+            tasks = [functools.partial(_best_ious, batch) for batch in groups]
             best = np.concatenate(list(workers.stream("Proposing", tasks)))
     for least in (0.5, 0.7, 0.8):
         recall, target = 100 * np.mean(best >= least), 64 if least == 0.7 else None
-        title = f"anchor-boxes: recall of 1000 boxes at overlap {least}"
+        title = f"anchor-boxes: recall of 1000 boxes at IoU {least}"
         yield Result(
             title, f"{recall:.1f}", target=str(target or ""), met=target and recall >= target
         )
@@ -42,10 +43,10 @@ def shared_proposer(bench):
     yield Result("Its time for an image, from the JPEG", f"{1000 * spent:.0f} ms")
 
 
-def _best_overlaps(batch):
+def _best_ious(batch):
     proposer, best = batch.cascade.steps[0], []
     for view in batch.views():
-        boxes = proposer.propose(view, ["any"], proposer.component.keep)["any"].boxes
+        boxes = proposer.apply(view, {"any": NOTHING})["any"].boxes
         best.append(box_iou(boxes_of(view.objects), boxes).max(axis=1))
     return np.concatenate(best)
 

@@ -44,7 +44,7 @@ def subwindow_search(bench):
         view = bench.view(image, cascade)
         for label in cascade.classes:
             start = time.process_time()
-            cascade.steps[0].propose(view, [label], 1)
+            cascade.steps[0].apply(view, {label: NOTHING})
             times.append(time.process_time() - start)
     yield at_most("Subwindow search for a class, median", np.median(times), 0.02)
 

@@ -16,18 +16,20 @@ from mkframe.pipeline.contracts.kernels import Kernel
 from mkframe.pipeline.contracts.negatives import NegativeRule
 from mkframe.pipeline.contracts.steps import (
     Arrow,
-    Classifier,
-    Fit,
     Graph,
+    Head,
+    KeepsBest,
     Overlap,
     Proposer,
     Pyramid,
-    Regions,
     Rescorer,
+    StageClassifier,
     Tables,
-    TrainingSet,
 )
+from mkframe.pipeline.contracts.training import TrainingSet
 from mkframe.runtime.statefile import State
+from mkframe.training.classifier import Classifier
+from mkframe.training.working_set import Fit, Regions
 
 __all__ = [
     "WHOLE",
@@ -47,7 +49,9 @@ __all__ = [
     "Floats",
     "Graph",
     "Grid",
+    "Head",
     "Ints",
+    "KeepsBest",
     "Kernel",
     "Mask",
     "MkframeError",
@@ -64,6 +68,7 @@ __all__ = [
     "Rescorer",
     "ScoredBoxes",
     "Split",
+    "StageClassifier",
     "State",
     "Tables",
     "Tiles",

@@ -1,5 +1,6 @@
-"""Support vector machines over several kernels, and their compact forms."""
+"""The public toolbox for learning: SVMs, MKL, an MLP and hard-negative mining."""
 
+from mkframe.learning.hard_negatives import fit_with_mining, may_be_negative
 from mkframe.learning.mkl import learn_kernel_weights
 from mkframe.learning.network import Network, train_mlp
 from mkframe.learning.packing import TILE
@@ -14,7 +15,9 @@ __all__ = [
     "PsiTable",
     "Samples",
     "SvmProblem",
+    "fit_with_mining",
     "jitter_boxes",
     "learn_kernel_weights",
+    "may_be_negative",
     "train_mlp",
 ]

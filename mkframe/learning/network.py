@@ -1,4 +1,4 @@
-"""A network with one hidden layer, which classifies a box and gives the offsets that improve it."""
+"""An MLP with one hidden layer, which classifies a box and gives the offsets that improve it."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -50,17 +50,24 @@ class Network:
 
 
 def train_mlp(
-    run: Callable[..., Iterable[Network]], samples: Samples, classes: int, width: int, epochs: float
+    run: Callable[..., Iterable[Network]],
+    samples: Samples,
+    classes: int,
+    width: int,
+    epochs: float,
+    seed: int = 0,
 ) -> Network:
     """The mean of a few narrow networks, which `run` trains as `TrainingSet.map` would."""
     steps = max(round(epochs * len(samples) / BATCH), FEWEST_STEPS)
-    train = functools.partial(_train_member, classes, -(-width // MEMBERS), steps)
+    train = functools.partial(_train_member, classes, -(-width // MEMBERS), steps, seed)
     return Network.mean(list(run(train, range(MEMBERS), {"samples": samples})))
 
 
-def _train_member(classes: int, width: int, steps: int, common: State, number: int) -> Network:
+def _train_member(
+    classes: int, width: int, steps: int, seed: int, common: State, number: int
+) -> Network:
     """By AdamW on standardised features, at a rate that rises briefly and then falls to 0."""
-    samples, rng = common["samples"], np.random.default_rng(number)
+    samples, rng = common["samples"], np.random.default_rng([number, seed % 2**32])
     count, length = samples.codes.shape
     some = as_float32(samples.codes[:: max(1, count // 4000)])
     mean, spread = some.mean(axis=0), some.std(axis=0)

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mkframe.data.annotations import Object, boxes_of, in_crowd
+from mkframe.data.annotations import Object, boxes_of
+from mkframe.learning.hard_negatives import may_be_negative
 from mkframe.ops.arrays import Array, Floats, Ints, as_float32
 from mkframe.ops.boxes import box_iou
 from mkframe.ops.offsets import apply_offsets, box_offsets
@@ -22,7 +23,7 @@ class Samples:
     codes: Array
     """(n, length) int8."""
     classes: Ints
-    """(n,) the class of the object that each box overlaps most."""
+    """(n,) the class of the object with which each box has its highest IoU."""
     quality: Floats
     """(n,) how far it counts as that object, from 0 to 1. The rest is background."""
     offsets: Floats
@@ -37,9 +38,9 @@ class Samples:
         classes: Sequence[str],
         ramp: tuple[float, float],
     ) -> "Samples":
-        """A box's quality rises from 0 to 1 between the two overlaps of `ramp`.
+        """A box's quality rises from 0 to 1 between the two IoUs of `ramp`.
 
-        Boxes on a difficult object or in a crowd are left out.
+        Boxes on an ignored object are left out, as is background that may not be a negative.
         """
         objects = [item for item in objects if item.label in classes]
         # A box that meets no object is nearest to this last one, which it cannot meet.
@@ -48,7 +49,7 @@ class Samples:
         nearest = every.argmax(axis=1)
         quality = np.interp(every.max(axis=1), ramp, (0, 1))
         difficult = np.array([*(item.difficult for item in objects), False])[nearest]
-        kept = np.where(quality > 0, ~difficult, ~in_crowd(boxes, objects))
+        kept = np.where(quality > 0, ~difficult, may_be_negative(boxes, objects))
         boxes, nearest, quality = boxes[kept], nearest[kept], quality[kept]
         codes = np.clip(np.rint(describe(boxes) * cls.CODES_IN_ONE), -127, 127).astype(np.int8)
         numbers = np.array([*(classes.index(item.label) for item in objects), 0], np.int32)

@@ -1,14 +1,18 @@
-"""The public toolbox for boxes and feature maps: IoU, NMS, pooling, vocabularies."""
+"""The public toolbox for boxes and feature maps: IoU, NMS, pooling, vocabularies, PCA."""
 
 from mkframe.ops.arrays import as_float32
-from mkframe.ops.boxes import areas, box_iou, contains, in_parts, ranking
+from mkframe.ops.boxes import all_boxes, areas, box_iou, contains, in_parts, map_boxes, ranking
 from mkframe.ops.offsets import apply_offsets, box_offsets, expand_boxes
+from mkframe.ops.pca import Pca
 from mkframe.ops.pooling import Integral, cell_edges, point_cells
+from mkframe.ops.region_features import region_features
 from mkframe.ops.vocabulary import Vocabulary
 
 __all__ = [
     "Integral",
+    "Pca",
     "Vocabulary",
+    "all_boxes",
     "apply_offsets",
     "areas",
     "as_float32",
@@ -18,6 +22,8 @@ __all__ = [
     "contains",
     "expand_boxes",
     "in_parts",
+    "map_boxes",
     "point_cells",
     "ranking",
+    "region_features",
 ]

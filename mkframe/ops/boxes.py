@@ -3,6 +3,7 @@
 Readers and writers convert to and from this form, so nothing else adds 1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -13,6 +14,9 @@ from mkframe.runtime.compiled import load_loops
 from mkframe.runtime.statefile import storable
 
 _loops = load_loops(__name__)
+
+PEAK_IOU = 0.5
+"""A local maximum has no higher IoU with a better one."""
 
 
 @storable
@@ -41,20 +45,52 @@ class ScoredBoxes:
         """The `count` highest, from the top. Ties keep their order."""
         return self[ranking(self.scores)[:count]]
 
-    def suppressed(self, overlap: float, keep: int) -> "ScoredBoxes":
-        """Greedy non-maximum suppression: the best boxes that overlap at most so much."""
-        return self[self.survivors(overlap, keep)]
+    def suppressed(self, iou: float, keep: int | None = None) -> "ScoredBoxes":
+        """Greedy non-maximum suppression (NMS): drop a box whose IoU with a kept one is higher."""
+        return self[self.survivors(iou, keep)]
 
-    def survivors(self, overlap: float, keep: int) -> Ints:
-        """The rows that `suppressed` keeps."""
+    def survivors(self, iou: float, keep: int | None = None) -> Ints:
+        """The rows that `suppressed` keeps, the best first."""
         order = ranking(self.scores)
-        kept = np.empty(min(keep, len(self)), np.intp)
+        kept = np.empty(len(order[:keep]), np.intp)
         seen = np.empty((5, len(kept)), np.float32)
-        return order[kept[: _loops.suppress(self.boxes[order], overlap, kept, seen)]]
+        return order[kept[: _loops.suppress(self.boxes[order], iou, kept, seen)]]
+
+    def head_and_peaks(self, count: int, min_score: float) -> "ScoredBoxes":
+        """The first `count` rows, and after them each local maximum that scores over `min_score`.
+
+        So the boxes grow with the objects in an image, and those on one cannot crowd out another.
+        """
+        likely = np.flatnonzero(self.scores > min_score)
+        if not len(likely) or likely[-1] < count:
+            return self[:count]
+        return self[np.union1d(np.arange(count), likely[self[likely].survivors(PEAK_IOU)])]
+
+    def checked(self) -> "ScoredBoxes":
+        if not (np.isfinite(self.scores).all() and np.isfinite(self.boxes).all()):
+            raise ValueError("it gave non-finite scores or boxes")
+        return self
 
 
 Detections: TypeAlias = dict[str, ScoredBoxes]
-"""One image's boxes, by class."""
+"""One image's boxes, by class. Classes that share their boxes hold the same `ScoredBoxes`."""
+
+
+def distinct(detections: Detections) -> list[ScoredBoxes]:
+    """The classes' boxes, and only once those that several share."""
+    return list({id(found): found for found in detections.values()}.values())
+
+
+def map_boxes(function: Callable[[ScoredBoxes], ScoredBoxes], detections: Detections) -> Detections:
+    """Change each class's boxes. Shared ones are changed once, and stay shared."""
+    changed = {id(found): function(found) for found in distinct(detections)}
+    return {label: changed[id(found)] for label, found in detections.items()}
+
+
+def all_boxes(detections: Detections) -> ScoredBoxes:
+    """The boxes of all classes together, the best first."""
+    boxes, scores = zip(*((x.boxes, x.scores) for x in distinct(detections)), strict=True)
+    return ScoredBoxes(np.concatenate(boxes), np.concatenate(scores)).best()
 
 
 def ranking(scores: Floats) -> Ints:
@@ -113,10 +149,7 @@ def rescaled_detections(
 ) -> Detections:
     if size == new_size:
         return detections
-    return {
-        label: ScoredBoxes(rescaled(found.boxes, size, new_size), found.scores)
-        for label, found in detections.items()
-    }
+    return map_boxes(lambda x: ScoredBoxes(rescaled(x.boxes, size, new_size), x.scores), detections)
 
 
 def mirrored(boxes: Floats, width: int) -> Floats:

@@ -27,16 +27,16 @@ class View:
     source: Callable[[str], FeatureMap]
     objects: "tuple[Object, ...]" = ()
     """The ground truth, during learning only."""
-    folds: Mapping[str, Mapping[str, Ints]] = field(default_factory=dict)
-    """For the channels that fold their words: by class, the new number of each word."""
+    word_groups: Mapping[str, Mapping[str, Ints]] = field(default_factory=dict)
+    """For the channels that merge their words: by class, the new number of each word."""
     label: str | None = None
     _maps: dict[str, FeatureMap] = field(default_factory=dict, repr=False)
     _shared_integrals: dict[str, Integral] = field(default_factory=dict, repr=False)
-    _folded_integrals: dict[str, Integral] = field(default_factory=dict, repr=False)
+    _merged_integrals: dict[str, Integral] = field(default_factory=dict, repr=False)
 
     def for_class(self, label: str) -> "View":
-        """The same view, but pooling folds the words as this class has learned to."""
-        return dataclasses.replace(self, label=label, _folded_integrals={})
+        """The same view, but pooling merges the words as this class has learned to."""
+        return dataclasses.replace(self, label=label, _merged_integrals={})
 
     def map(self, channel: str) -> FeatureMap:
         if channel not in self._maps:
@@ -51,17 +51,17 @@ class View:
         return words
 
     def pooled_map(self, channel: str) -> FeatureMap:
-        """The map as pooling sees it: folded, if the channel folds and the view has a class."""
-        if self.label is None or channel not in self.folds:
+        """The map as pooling sees it: with the words merged as the view's class has learned."""
+        if self.label is None or channel not in self.word_groups:
             return self.map(channel)
-        words, fold = self.words(channel), self.folds[channel][self.label]
+        words, groups = self.words(channel), self.word_groups[channel][self.label]
         return dataclasses.replace(
-            words, words=fold[words.words], vocabulary_size=int(fold.max()) + 1
+            words, words=groups[words.words], vocabulary_size=int(groups.max()) + 1
         )
 
     def integral(self, channel: str) -> Integral:
-        folded = self.label is not None and channel in self.folds
-        integrals = self._folded_integrals if folded else self._shared_integrals
+        merged = self.label is not None and channel in self.word_groups
+        integrals = self._merged_integrals if merged else self._shared_integrals
         if channel not in integrals:
             features = self.pooled_map(channel)
             integrals[channel] = (
@@ -82,7 +82,7 @@ class View:
             isinstance(words, Words)
             and words.vocabulary_size > LARGE_VOCABULARY
             and len(boxes) * block.level**2 < words.vocabulary_size / 4
-            and not (self.label is not None and block.channel in self.folds)
+            and not (self.label is not None and block.channel in self.word_groups)
         ):
             return count_words(words, self.size[::-1], boxes, block.level, norm)
         return self.integral(block.channel).pool(boxes, block.level, norm)

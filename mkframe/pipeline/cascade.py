@@ -4,23 +4,21 @@ It holds states by reference, so it is cheap to send to a worker.
 """
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
 from mkframe.data.images import Scaling
-from mkframe.ops.arrays import Ints, Pixels
-from mkframe.ops.boxes import Detections, ScoredBoxes, rescaled_detections
+from mkframe.ops.arrays import Floats, Ints, Pixels
+from mkframe.ops.boxes import Detections, ScoredBoxes, distinct, rescaled_detections
 from mkframe.ops.maps import DenseMap, FeatureMap, Words
 from mkframe.ops.view import View
 from mkframe.pipeline.contracts.channels import Channel
-from mkframe.pipeline.contracts.steps import Classifier, Graph, Proposer, Rescorer, Step, Tables
+from mkframe.pipeline.contracts.steps import Graph, Step, Tables
 from mkframe.runtime.accounting import attributed_to
 from mkframe.runtime.cache import Entry
-
-S = TypeVar("S", bound=Step)
 
 NOTHING = ScoredBoxes(np.empty((0, 4)), np.empty(0))
 
@@ -29,7 +27,8 @@ NOTHING = ScoredBoxes(np.empty((0, 4)), np.empty(0))
 class TrainedChannel:
     component: Channel
     state: Entry
-    folds: Entry | None = None
+    word_groups: Entry | None = None
+    """If the channel merges words: by class, the new number of each word."""
 
     def extract(self, image: Pixels, name: str) -> FeatureMap:
         with attributed_to(self.component.name, name):
@@ -48,102 +47,53 @@ class TrainedChannel:
 Channels: TypeAlias = Mapping[str, TrainedChannel]
 
 
-def folds_of(channels: Channels) -> dict[str, Mapping[str, Ints]]:
-    return {name: channel.folds.shared for name, channel in channels.items() if channel.folds}
+def word_groups_of(channels: Channels) -> dict[str, Mapping[str, Ints]]:
+    return {name: x.word_groups.shared for name, x in channels.items() if x.word_groups}
 
 
 @dataclass(frozen=True)
-class _OneState(Generic[S]):
-    component: S
+class TrainedStep:
+    """A step with its state. Its time and its failures are attributed to the component."""
+
+    component: Step
     state: Entry
 
     @property
     def title(self) -> str:
-        return self.component.name
-
-    def tables(self) -> dict[str, Tables]:
-        with attributed_to(self.title, "its tables"):
-            return {
-                title: {"": table}
-                for title, table in self.component.tables(self.state.shared).items()
-            }
-
-    def graphs(self) -> dict[str, Graph]:
-        with attributed_to(self.title, "its graphs"):
-            return self.component.graphs(self.state.shared)
-
-
-class TrainedProposer(_OneState[Proposer]):
-    def apply(self, view: View, detections: Detections) -> Detections:
-        """Candidates for the classes of `detections`, whose boxes it ignores."""
-        return self.propose(view, list(detections), self.component.keep)
-
-    def propose(self, view: View, classes: Sequence[str], keep: int) -> Detections:
-        with attributed_to(self.component.name, view.name):
-            found = self.component.propose(view, classes, keep, self.state.shared)
-            return {label: boxes[:keep] for label, boxes in _checked(found, classes).items()}
-
-
-@dataclass(frozen=True)
-class TrainedClassifier:
-    component: Classifier
-    states: Mapping[str, Entry]
-    floors: Mapping[str, float]
-    """By class, the earlier stage's score under which a box is dropped unseen."""
-
-    @property
-    def title(self) -> str:
-        return f"{self.component.name} ({self.component.kernel.name})"
+        return self.component.title
 
     def apply(self, view: View, detections: Detections) -> Detections:
-        found = {}
-        for label, candidates in detections.items():
-            admitted = self.admitted(label, candidates)
-            scores = (
-                self.score(view, label, admitted).scores + self.component.carry * admitted.scores
-            )
-            found[label] = ScoredBoxes(admitted.boxes, scores).best(self.component.keep)
-        return found
+        with attributed_to(self.title, view.name):
+            found = self.component.apply(view, detections, self.state.shared)
+            for boxes in distinct(found):
+                boxes.checked()
+            return {label: found.get(label, NOTHING) for label in detections}
+
+    def scores(self, view: View, label: str, boxes: Floats) -> Floats | None:
+        with attributed_to(self.title, view.name):
+            return self.component.report_scores(view, label, boxes, self.state.shared)
+
+    def thresholds(self) -> dict[str, float]:
+        with attributed_to(self.title, "its thresholds"):
+            offered = self.component.thresholds(self.state.shared)
+            return {label: float(value) for label, value in offered.items()}
 
     def tables(self) -> dict[str, Tables]:
-        """By title, then by class."""
+        """By title, then by column."""
         tables: dict[str, Tables] = {}
-        for label, state in self.states.items():
-            with attributed_to(self.title, "its tables"):
-                for title, table in self.component.tables(state.shared).items():
-                    tables.setdefault(title, {})[label] = table
+        with attributed_to(self.title, "its tables"):
+            for column, state in self.component.report_parts(self.state.shared).items():
+                for title, table in self.component.tables(state).items():
+                    tables.setdefault(title, {})[column] = table
         return tables
 
     def graphs(self) -> dict[str, Graph]:
         with attributed_to(self.title, "its graphs"):
             return {
-                f"{title}, {label}": graph
-                for label, state in self.states.items()
-                for title, graph in self.component.graphs(state.shared).items()
+                f"{title}, {part}" if part else title: graph
+                for part, state in self.component.report_parts(self.state.shared).items()
+                for title, graph in self.component.graphs(state).items()
             }
-
-    def admitted(self, label: str, candidates: ScoredBoxes) -> ScoredBoxes:
-        if label not in self.floors:
-            return candidates
-        return candidates[candidates.scores >= self.floors[label]]
-
-    def score(self, view: View, label: str, candidates: ScoredBoxes) -> ScoredBoxes:
-        if not len(candidates):
-            return candidates
-        with attributed_to(self.title, view.name):
-            state = self.states[label].shared
-            scores = self.component.score(view.for_class(label), candidates.boxes, state)
-            return _finite(ScoredBoxes(candidates.boxes, scores))
-
-
-class TrainedRescorer(_OneState[Rescorer]):
-    def apply(self, view: View, detections: Detections) -> Detections:
-        with attributed_to(self.component.name, view.name):
-            found = self.component.rescore(view, detections, self.state.shared)
-            return _checked(found, list(detections))
-
-
-TrainedStep: TypeAlias = TrainedProposer | TrainedClassifier | TrainedRescorer
 
 
 @dataclass(frozen=True)
@@ -156,40 +106,28 @@ class Cascade:
     @property
     def proposes(self) -> bool:
         """If not, it only rescores the detections that it is given."""
-        return isinstance(self.steps[0], TrainedProposer)
+        return not self.steps[0].component.takes_boxes
 
     def thresholds(self) -> dict[str, float]:
         """By class, the default least score: that of the last step that has learned anything."""
-        for step in reversed(self.steps):
-            if not isinstance(step, TrainedRescorer):
-                break
-            if step.state.shared:
-                with attributed_to(step.title, "its thresholds"):
-                    offered = step.component.thresholds(step.state.shared)
-                    return {label: float(value) for label, value in offered.items()}
-        return {}
+        return next((step.thresholds() for step in reversed(self.steps) if step.state.shared), {})
+
+    def run(self, view: View, detections: Detections, start: int = 0) -> Iterator[Detections]:
+        """The inference loop: the boxes after each step from `start` on, given those before it."""
+        for step in self.steps[start:]:
+            detections = step.apply(view, detections)
+            yield detections
 
     def detect(
         self, image: Pixels, size: tuple[int, int], name: str, given: Detections | None = None
     ) -> Detections:
         """Boxes in an image at the working size. They, and those given, are for the original's."""
         extract = functools.partial(self._extract, image, name)
-        view = View(name, (image.shape[1], image.shape[0]), extract, folds=folds_of(self.channels))
+        groups = word_groups_of(self.channels)
+        view = View(name, (image.shape[1], image.shape[0]), extract, word_groups=groups)
         given = given or dict.fromkeys(self.classes, NOTHING)
-        detections = rescaled_detections(given, size, view.size)
-        for step in self.steps:
-            detections = step.apply(view, detections)
+        *_, detections = self.run(view, rescaled_detections(given, size, view.size))
         return rescaled_detections(detections, view.size, size)
 
     def _extract(self, image: Pixels, name: str, channel: str) -> FeatureMap:
         return self.channels[channel].extract(image, name)
-
-
-def _checked(detections: Detections, classes: Sequence[str]) -> Detections:
-    return {label: _finite(detections.get(label, NOTHING)) for label in classes}
-
-
-def _finite(found: ScoredBoxes) -> ScoredBoxes:
-    if not (np.isfinite(found.scores).all() and np.isfinite(found.boxes).all()):
-        raise ValueError("it gave non-finite scores or boxes")
-    return found

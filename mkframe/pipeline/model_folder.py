@@ -4,8 +4,10 @@ A state's file is named for its content and `model.json` is replaced last, so sa
 leaves the old one whole until the new one is.
 """
 
+import functools
 import json
-import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -14,23 +16,16 @@ from pydantic import Field, StringConstraints, ValidationError
 from mkframe.data.images import Scaling
 from mkframe.data.repairs import Renaming
 from mkframe.errors import DamagedFileError, MkframeError, abridged
-from mkframe.pipeline.cascade import (
-    Cascade,
-    TrainedChannel,
-    TrainedClassifier,
-    TrainedProposer,
-    TrainedRescorer,
-    TrainedStep,
-)
+from mkframe.pipeline.cascade import Cascade, TrainedChannel, TrainedStep
 from mkframe.pipeline.contracts.channels import Channel
 from mkframe.pipeline.contracts.component import ImageSize, Options, explain
 from mkframe.pipeline.contracts.registry import Registry
-from mkframe.pipeline.contracts.steps import Classifier, Proposer, Rescorer, Step
+from mkframe.pipeline.contracts.steps import Step
+from mkframe.runtime import statefile
 from mkframe.runtime.cache import Entry
 from mkframe.runtime.folders import OutputFolder, durable_write
-from mkframe.runtime.statefile import content_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 MAX_MANIFEST_BYTES = 100_000_000
 _STATE_NAME = r"^[0-9a-f]{32}\.safetensors$"  # and so it cannot lead out of the folder
@@ -41,12 +36,31 @@ class SavedChannel(Options):
     component: Channel
     state: StateName
     folds: StateName | None = None
+    """Its word groups."""
 
 
 class SavedStep(Options):
     component: Step
     state: StateName | dict[str, StateName]
-    floors: dict[str, float] = Field(default_factory=dict)
+    """Format 1 gives a per-class classifier one file for each class."""
+    floors: dict[str, float] = Field(default_factory=dict, exclude=True)
+    """In format 1, such a classifier's rejection thresholds."""
+
+
+@dataclass(frozen=True)
+class _StateByClass(Entry):
+    """A per-class classifier's state, put together from the files of format 1."""
+
+    classes: Mapping[str, Entry]
+    rejection_thresholds: Mapping[str, float]
+
+    @functools.cached_property
+    def shared(self) -> Any:
+        classes = {label: entry.shared for label, entry in self.classes.items()}
+        return {"classes": classes, "rejection_thresholds": dict(self.rejection_thresholds)}
+
+    def __reduce__(self) -> Any:
+        return type(self), (self.path, self.classes, self.rejection_thresholds)
 
 
 class Manifest(Options):
@@ -70,16 +84,10 @@ class Contents(NamedTuple):
 def save_model(contents: Contents, folder: Path) -> None:
     cascade, sources = contents.cascade, {}
 
-    def copied(entry: Entry) -> str:
-        name = content_name(entry.path)
-        sources[f"arrays/{name}"] = entry.path
+    def named(entry: Entry) -> str:
+        name = f"{statefile.digest(entry.shared)}.safetensors"
+        sources[f"arrays/{name}"] = entry.shared
         return name
-
-    def saved(step: TrainedStep) -> SavedStep:
-        if not isinstance(step, TrainedClassifier):
-            return SavedStep(component=step.component, state=copied(step.state))
-        states = {label: copied(entry) for label, entry in step.states.items()}
-        return SavedStep(component=step.component, state=states, floors=dict(step.floors))
 
     manifest = Manifest(
         format=FORMAT_VERSION,
@@ -89,12 +97,12 @@ def save_model(contents: Contents, folder: Path) -> None:
         channels=tuple(
             SavedChannel(
                 component=channel.component,
-                state=copied(channel.state),
-                folds=copied(channel.folds) if channel.folds else None,
+                state=named(channel.state),
+                folds=named(channel.word_groups) if channel.word_groups else None,
             )
             for channel in cascade.channels.values()
         ),
-        steps=tuple(map(saved, cascade.steps)),
+        steps=tuple(SavedStep(component=x.component, state=named(x.state)) for x in cascade.steps),
         training_images=contents.training_images,
         rename=dict(contents.rename),
     )
@@ -103,7 +111,7 @@ def save_model(contents: Contents, folder: Path) -> None:
         out.claim([MANIFEST, *missing])
         for name in missing:
             with durable_write(folder / name) as partial:
-                shutil.copyfile(sources[name], partial)
+                statefile.save(partial, sources[name])
         out.write({MANIFEST: manifest.model_dump_json(indent=1)})
         out.remove(["arrays/*"], keep=sources)
 
@@ -122,15 +130,12 @@ def load_model(folder: Path, registry: Registry) -> Contents:
         return found
 
     def trained(step: SavedStep) -> TrainedStep:
-        match step.component, step.state:
-            case Proposer() as proposer, str(name):
-                return TrainedProposer(proposer, entry(name))
-            case Rescorer() as rescorer, str(name):
-                return TrainedRescorer(rescorer, entry(name))
-            case Classifier() as classifier, dict(names) if set(manifest.classes) <= set(names):
-                states = {label: entry(name) for label, name in names.items()}
-                return TrainedClassifier(classifier, states, step.floors)
-        raise DamagedFileError(f"{folder / MANIFEST} lacks the state of {step.component.name}.")
+        if isinstance(step.state, str):
+            return TrainedStep(step.component, entry(step.state))
+        if not set(manifest.classes) <= set(step.state):
+            raise DamagedFileError(f"{folder / MANIFEST} lacks the state of {step.component.name}.")
+        states = {label: entry(name) for label, name in step.state.items()}
+        return TrainedStep(step.component, _StateByClass(folder / MANIFEST, states, step.floors))
 
     channels = {
         saved.component.name: TrainedChannel(

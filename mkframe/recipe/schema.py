@@ -10,8 +10,6 @@ import yaml
 from pydantic import (
     BeforeValidator,
     Field,
-    PositiveFloat,
-    PositiveInt,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -23,9 +21,9 @@ from mkframe.errors import MkframeError
 from mkframe.pipeline.contracts.channels import Channel
 from mkframe.pipeline.contracts.component import Component, ImageSize, Options, explain
 from mkframe.pipeline.contracts.datasets import DataSet
-from mkframe.pipeline.contracts.negatives import NegativeRule
 from mkframe.pipeline.contracts.registry import Registry
-from mkframe.pipeline.contracts.steps import Proposer, Pyramid, Rescorer, Stage, Step
+from mkframe.pipeline.contracts.steps import Proposer, Pyramid, Stage, Step
+from mkframe.pipeline.contracts.training import Training
 from mkframe.recipe.files import extended, read_recipe
 from mkframe.recipe.overrides import with_setting
 
@@ -45,29 +43,6 @@ ListOf: TypeAlias = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 class Data(Options):
     train: DataSet
     test: DataSet
-
-
-class Training(Options):
-    """How the classifiers are bootstrapped (Sec. 4.2)."""
-
-    flip: bool = True
-    """Learn from the mirror images of the objects too."""
-    truncated: bool = True
-    """Let the classifiers learn from truncated objects."""
-    negatives: NegativeRule = NegativeRule()
-    """Which candidates make hard negatives."""
-    subsets: int = Field(default=2, ge=1, le=100)
-    """The training images are split into this many balanced subsets, mined in turn."""
-    visits: int = Field(default=2, ge=0, le=100)
-    """How often each subset is mined."""
-    working_set: int = Field(default=4500, ge=30, le=60_000)
-    """The most regions in one fit. A third at most are positives, and a third new negatives."""
-    folds: int = Field(default=3, ge=2, le=20)
-    """A rescorer that learns from detections gets them by cross-fitting, in this many folds."""
-    held_out_images: PositiveInt | None = 1500
-    """The most images whose detections such a rescorer gets."""
-    memory: PositiveFloat = 8.0
-    """The memory, in GB, that training stays under."""
 
 
 class Recipe(Options):
@@ -90,7 +65,8 @@ class Recipe(Options):
     proposer: Proposer | None
     """None in a recipe that rescores another detector's boxes."""
     stages: ListOf[Stage] = ()
-    rescorers: ListOf[Rescorer] = ()
+    rescorers: ListOf[Stage] = ()
+    """What closes the cascade, such as NMS."""
     training: Training = Training()
     metric: Literal["11-point", "area"] | None = None
     """The kind of AP, if not the data set's own."""

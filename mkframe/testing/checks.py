@@ -22,9 +22,11 @@ from mkframe.pipeline.contracts.component import Component
 from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.pipeline.contracts.kernels import Kernel
 from mkframe.pipeline.contracts.registry import Registry
-from mkframe.pipeline.contracts.steps import Classifier, Proposer, Regions, Rescorer, Step
+from mkframe.pipeline.contracts.steps import Proposer, Step
 from mkframe.runtime.statefile import State, digest
 from mkframe.testing.scenes import CLASSES, SceneSet, candidates, learned, scenes, sent, stored
+from mkframe.training.classifier import PerClassClassifier
+from mkframe.training.working_set import Regions
 
 
 def check(kind: type[Component], /, **options: Any) -> None:
@@ -138,18 +140,17 @@ def _check_dataset(dataset: DataSet) -> None:
 
 def _check_step(step: Step, training: SceneSet) -> None:
     views = [training.view(image) for image in (scenes()[3].image, *_odd_images())]
-    if isinstance(step, Classifier):
+    if isinstance(step, PerClassClassifier):
         state = _check_classifier(step, training, views)
     else:
-        assert isinstance(step, Proposer | Rescorer)
-        state = _repeatable(lambda: step.fit(training), "state")
+        state = _repeatable(lambda: step.train(training), "state")
         for view in views:
             for run in _calls(step, view, state):
                 _check_boxes(_repeatable(run, "boxes"), view)
     stored([step.tables(state), step.graphs(state)])
 
 
-def _calls(step: Proposer | Rescorer, view: View, state: State) -> list[Callable[[], Detections]]:
+def _calls(step: Step, view: View, state: State) -> list[Callable[[], Detections]]:
     if isinstance(step, Proposer):
 
         def propose() -> Detections:
@@ -159,7 +160,7 @@ def _calls(step: Proposer | Rescorer, view: View, state: State) -> list[Callable
 
         return [propose]
     inputs = (candidates(view), dict.fromkeys(CLASSES, NOTHING))
-    return [lambda given=given: step.rescore(view, given, state) for given in inputs]  # type: ignore[misc]
+    return [lambda given=given: step.apply(view, given, state) for given in inputs]  # type: ignore[misc]
 
 
 def _check_boxes(detections: Detections, view: View) -> None:
@@ -171,16 +172,24 @@ def _check_boxes(detections: Detections, view: View) -> None:
         _expect(inside.all(), "boxes as x1, y1, x2, y2, inside the image")
 
 
-def _check_classifier(classifier: Classifier, training: SceneSet, views: Sequence[View]) -> State:
+def _check_classifier(
+    classifier: PerClassClassifier, training: SceneSet, views: Sequence[View]
+) -> State:
     boxes = [candidates(view)[CLASSES[0]].boxes for view in training.views]
     pairs = list(zip(training.views, boxes, strict=True))
-    pooled = [view.pool(own, classifier.blocks, classifier.kernel.norm) for view, own in pairs]
+    pooled = [view.pool(own, classifier.blocks, classifier.pooling_norm()) for view, own in pairs]
     best = [
         box_iou(own, boxes_of(view.objects, CLASSES[0])).max(1, initial=0) for view, own in pairs
     ]
     positive = np.concatenate(best) > 0.5
     regions = Regions([Packed.of(np.concatenate(x)) for x in zip(*pooled, strict=True)], positive)
-    state, support = _repeatable(lambda: [*vars(classifier.fit(regions, None)).values()], "fit")
+
+    def fitted() -> list[Floats]:
+        fit = classifier.fit(regions, None)
+        return [fit.support, classifier.score(*pairs[1], stored(fit.state))]
+
+    support, _ = _repeatable(fitted, "fit")
+    state = stored(classifier.fit(regions, None).state)
     _expect(support.shape == positive.shape and support.min() >= 0, "each region's support, from 0")
     state = stored(classifier.fit(regions, state).state)
     scores = np.concatenate([classifier.score(view, own, state) for view, own in pairs])

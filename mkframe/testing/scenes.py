@@ -1,4 +1,4 @@
-"""A few small images in memory, and a training set of them that needs no workers and no store."""
+"""A few small images in memory, and a training set of them that needs no workers and no cache."""
 
 import functools
 import tempfile
@@ -95,6 +95,7 @@ class SceneSet:
 
     channels: Mapping[str, tuple[Channel, State]]
     classes: Sequence[str] = CLASSES
+    seed: int = 0
 
     def view(self, image: Pixels, objects: tuple[Object, ...] = ()) -> View:
         def source(name: str) -> FeatureMap:
@@ -129,6 +130,10 @@ class SceneSet:
         return map(stored, map(sent(function), self.views, map(candidates, self.views)))
 
     map_detections = map_candidates
+
+    def without_each_fold(self) -> Sequence["SceneSet"]:
+        """The scenes are not split into folds."""
+        return []
 
     def map(
         self, function: Callable[..., T], items: Sequence[Any], common: State | None = None

@@ -1,4 +1,4 @@
-"""Trains the channels: their vocabularies first, then each class's fold of the words."""
+"""Trains the channels: their vocabularies first, then each class's groups of their words."""
 
 import dataclasses
 import functools
@@ -15,64 +15,65 @@ from mkframe.runtime.accounting import attributed_to
 from mkframe.runtime.cache import Entry, key_of, seeded_rng
 from mkframe.runtime.statefile import State
 from mkframe.runtime.workers import Task, batches
-from mkframe.training.batch import Batch, TrainingImage, labelled_key
-from mkframe.training.workshop import Workshop
+from mkframe.training.batch import Batch
+from mkframe.training.images import TrainingImage, labelled_key
+from mkframe.training.runner import Runner
 
 _COUNTING_BATCH = 64
 
 
 def train_channels(
-    shop: Workshop, channels: Mapping[str, Channel], pictures: Sequence[TrainingImage]
-) -> Workshop:
+    runner: Runner, channels: Mapping[str, Channel], images: Sequence[TrainingImage]
+) -> Runner:
     trained = {
         name: TrainedChannel(channel, entry)
         for (name, channel), entry in zip(
-            channels.items(), _learn_all(shop, list(channels.values()), pictures), strict=True
+            channels.items(), _learn_all(runner, list(channels.values()), images), strict=True
         )
     }
-    shop = shop.with_cascade(channels=trained)
-    folded = {
-        name: dataclasses.replace(channel, folds=_learn_folds(shop, channel, pictures))
+    runner = runner.with_cascade(channels=trained)
+    grouped = {
+        name: dataclasses.replace(channel, word_groups=_learn_word_groups(runner, channel, images))
         for name, channel in trained.items()
         if channel.component.folds_words()
     }
-    return shop.with_cascade(channels=trained | folded)
+    return runner.with_cascade(channels=trained | grouped)
 
 
 def _learn_all(
-    shop: Workshop, channels: list[Channel], pictures: Sequence[TrainingImage]
+    runner: Runner, channels: list[Channel], images: Sequence[TrainingImage]
 ) -> list[Entry]:
-    sampled = [pictures[: channel.images_to_sample()] for channel in channels]
+    sampled = [images[: channel.images_to_sample()] for channel in channels]
     entries = [
-        shop.store.entry(shop.base_key, channel.identity(), labelled_key(images))
-        for channel, images in zip(channels, sampled, strict=True)
+        runner.cache.entry(runner.base_key, channel.identity(), labelled_key(own))
+        for channel, own in zip(channels, sampled, strict=True)
     ]
-    with shop.store.scratch(key_of([entry.path.stem for entry in entries])) as scratch:
+    with runner.cache.scratch(key_of([entry.path.stem for entry in entries])) as scratch:
         sampling: dict[Entry, Task[list[State]]] = {}
         learning = {}
-        for channel, images, entry in zip(channels, sampled, entries, strict=True):
+        for channel, own, entry in zip(channels, sampled, entries, strict=True):
             if not entry.is_whole():
                 tasks = {
                     scratch.entry(entry.path.stem, number): functools.partial(
-                        _sample, channel, group, len(images), shop.seed
+                        _sample, channel, group, len(own), runner.seed
                     )
-                    for number, group in enumerate(batches(images))
+                    for number, group in enumerate(batches(own))
                 }
                 sampling |= tasks
-                learning[entry] = functools.partial(_learn, channel, list(tasks), shop.seed)
-        shop.workers.fill("Sampling descriptors", sampling)
-        shop.workers.fill("Learning vocabularies", learning)
+                learning[entry] = functools.partial(_learn, channel, list(tasks), runner.seed)
+        runner.workers.fill("Sampling descriptors", sampling)
+        runner.workers.fill("Learning vocabularies", learning)
     return entries
 
 
 def _sample(
-    channel: Channel, pictures: Sequence[TrainingImage], images: int, seed: int
+    channel: Channel, images: Sequence[TrainingImage], total: int, seed: int
 ) -> list[State]:
     samples = []
-    for picture in pictures:
-        pixels, rng = picture.pixels(), seeded_rng(seed, channel.name, picture.key)
-        with attributed_to(channel.name, str(picture.record.path)):
-            samples.append(channel.sample(pixels, picture.objects, images, rng))
+    for image in images:
+        pixels, rng = image.pixels(), seeded_rng(seed, channel.name, image.key)
+        with attributed_to(channel.name, str(image.record.path)):
+            samples.append(channel.sample(pixels, image.objects, total, rng))
     return samples
 
 
@@ -82,24 +83,24 @@ def _learn(channel: Channel, sampled: Sequence[Entry], seed: int) -> State:
         return channel.learn(samples, seeded_rng(seed, channel.name))
 
 
-def _learn_folds(
-    shop: Workshop, channel: TrainedChannel, pictures: Sequence[TrainingImage]
+def _learn_word_groups(
+    runner: Runner, channel: TrainedChannel, images: Sequence[TrainingImage]
 ) -> Entry:
-    name, classes = channel.component.name, shop.cascade.classes
+    name, classes = channel.component.name, runner.cascade.classes
 
     def learn() -> dict[str, Ints]:
         tasks = [
-            functools.partial(_count_words, Batch(group, shop.cascade, shop.store), name)
-            for group in batches(pictures, _COUNTING_BATCH)
+            functools.partial(_count_words, Batch(group, runner.cascade, runner.cache), name)
+            for group in batches(images, _COUNTING_BATCH)
         ]
-        counts = np.sum(list(shop.workers.stream(f"Counting {name}", tasks)), axis=0)
+        counts = np.sum(list(runner.workers.stream(f"Counting {name}", tasks)), axis=0)
         with attributed_to(name, "the training images"):
             return {
                 label: np.asarray(channel.component.fold(inside, counts[-1] - inside), np.uint16)
                 for label, inside in zip(classes, counts, strict=False)
             }
 
-    entry = shop.store.entry(channel.state.path.stem, classes, labelled_key(pictures))
+    entry = runner.cache.entry(channel.state.path.stem, classes, labelled_key(images))
     entry.read_or(learn)
     return entry
 

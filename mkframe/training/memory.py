@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from mkframe.errors import MkframeError
-from mkframe.recipe.schema import Training
+from mkframe.pipeline.contracts.training import Training
 from mkframe.runtime.pruning import GB
 
 PROCESS_BYTES = 0.35 * GB
@@ -25,6 +25,11 @@ class Budget:
     def room(self) -> int:
         """The most positives, and the most new negatives in a round."""
         return self.working_set // 3
+
+    @property
+    def carried_over(self) -> int:
+        """The most regions that stay from one round to the next."""
+        return self.working_set - self.room
 
 
 def most_workers(training: Training) -> int:

@@ -2,24 +2,32 @@
 
 import functools
 import itertools
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mkframe.data.annotations import Object, boxes_of, in_crowd
+from mkframe.data.annotations import boxes_of
 from mkframe.errors import MkframeError
 from mkframe.learning.samples import jitter_boxes
 from mkframe.ops.boxes import Detections, ScoredBoxes
-from mkframe.pipeline.cascade import NOTHING, TrainedClassifier, TrainedProposer
-from mkframe.recipe.schema import Training
-from mkframe.runtime.cache import Cache, seeded_rng
+from mkframe.pipeline.cascade import NOTHING
+from mkframe.pipeline.contracts.negatives import NegativeRule
+from mkframe.pipeline.contracts.training import Training
+from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.cache import Entry, seeded_rng
 from mkframe.runtime.statefile import State
 from mkframe.runtime.workers import batches
-from mkframe.training.batch import Batch, TrainingImage, packed, unpacked
-from mkframe.training.workshop import Workshop
+from mkframe.training.batch import Batch, packed, unpacked
+from mkframe.training.images import TrainingImage
+from mkframe.training.rejection import admitted
+from mkframe.training.rounds import Round
+from mkframe.training.training_set import CachedTrainingSet
+from mkframe.training.working_set import Chosen, Region, is_positive
+
+if TYPE_CHECKING:
+    from mkframe.training.classifier import PerClassClassifier
 
 MARGIN = -1.0
 """A negative that scores lower would not change the SVM."""
@@ -28,118 +36,126 @@ HARD = -0.5
 FEWEST_NEGATIVES = 200
 """A first fit gets this many, if need be from boxes that are no candidates."""
 WAVE = 16
-"""Batches that are mined between two looks at which classes are full."""
-
-
-class Region(NamedTuple):
-    picture: TrainingImage
-    box: Sequence[float]
-    positive: bool
-
-
-Chosen: TypeAlias = dict[str, list[Region]]
-
-
-def is_positive(item: Object, training: Training) -> bool:
-    return not item.difficult and (training.truncated or not item.truncated)
+"""Batches that are mined between two checks of which classes are full."""
 
 
 def positives(
-    pictures: Sequence[TrainingImage], classes: Sequence[str], training: Training, room: int
+    images: Sequence[TrainingImage], classes: Sequence[str], options: Training, room: int
 ) -> Chosen:
     """Up to `room` for each class. The images' order is random, so the first are a fair sample."""
     chosen: Chosen = {label: [] for label in classes}
-    for picture in pictures:
-        sides = (picture, picture.mirror()) if training.flip else (picture,)
+    for image in images:
+        sides = (image, image.mirror()) if options.flip else (image,)
         for item_on_each_side in zip(*(side.objects for side in sides), strict=True):
             for side, item in zip(sides, item_on_each_side, strict=True):
-                if item.label in chosen and is_positive(item, training):
+                if item.label in chosen and is_positive(item, options):
                     chosen[item.label].append(Region(side, item.box, True))
     return {label: regions[:room] for label, regions in chosen.items()}
 
 
 @dataclass(frozen=True)
 class Miner:
-    """Finds one round's negatives. Until the stage has states, it takes the first that come."""
+    """Finds up to `room` negatives for each class, among the earlier steps' boxes."""
 
-    stage: TrainedClassifier
-    training: Training
+    classifier: "PerClassClassifier"
+    training: CachedTrainingSet
+    rejection_thresholds: Mapping[str, float]
     room: int
-    seed: int
 
-    def negatives(
-        self, shop: Workshop, groups: Sequence[Batch], scratch: Cache, title: str
-    ) -> Chosen:
-        found: dict[str, list[tuple[float, Region]]] = defaultdict(list)
-        wanted = list(shop.cascade.classes)
-        trained = bool(self.stage.states)
-        with shop.workers.one_bar(title, len(groups)) as workers:
-            for number, wave in enumerate(batches(groups, WAVE)):
-                tasks = {
-                    scratch.entry("mined", number, place): functools.partial(self._mine, b, wanted)
-                    for place, b in enumerate(wave)
-                }
-                for batch, entry in zip(wave, workers.fill(title, tasks), strict=True):
-                    images = unpacked(entry.read(), wanted)
-                    for picture, errors in zip(batch.pictures, images, strict=True):
-                        for label, boxes in errors.items():
-                            regions = (Region(picture, box, False) for box in boxes.boxes.tolist())
-                            found[label] += zip(boxes.scores.tolist(), regions, strict=True)
-                hard = HARD if trained else -np.inf
-                wanted = [x for x in wanted if sum(s > hard for s, _ in found[x]) < self.room]
-                if not wanted:
-                    break
-        for label in () if trained else shop.cascade.classes:
-            pictures = (picture for batch in groups for picture in batch.pictures)
-            lacking = max(min(FEWEST_NEGATIVES, self.room) - len(found[label]), 0)
-            found[label] += itertools.islice(self._made_up(pictures, label), lacking)
-            if not found[label]:
+    def first_negatives(self, this: Round, subsets: Sequence[Sequence[TrainingImage]]) -> Chosen:
+        """The first that come, from the subset that will be mined last."""
+        groups = [x for subset in reversed(subsets) for x in self.training.runner.batches(subset)]
+        chosen = self._search(this, groups, {}, -np.inf, "sampling")
+        for label, regions in chosen.items():
+            images = (image for batch in groups for image in batch.images)
+            lacking = max(min(FEWEST_NEGATIVES, self.room) - len(regions), 0)
+            regions += itertools.islice(self._made_up(images, label), lacking)
+            if not regions:
                 raise MkframeError(
                     f"No box is a negative for '{label}': all overlap its objects. "
                     "Add images with some background, or raise training.negatives.overlap."
                 )
+        return chosen
+
+    def hard_negatives(
+        self, this: Round, previous: Round, images: Sequence[TrainingImage], visit: int
+    ) -> Chosen:
+        """Those that the previous round's classifier scores highest."""
+        groups = self.training.runner.batches(images)
+        # Mining may stop early, so each visit begins at another place.
+        start = len(groups) * visit // self.training.options.visits
+        return self._search(this, groups[start:] + groups[:start], previous.states, HARD, "mining")
+
+    def _search(
+        self, this: Round, groups: list[Batch], states: dict[str, Entry], hard: float, doing: str
+    ) -> Chosen:
+        """Go through the batches until each class has `room` negatives that score over `hard`."""
+        training, title = self.training, f"{this.title}: {doing}"
+        rule, wanted = training.options.negatives, list(training.classes)
+        search = _Search(self.classifier, states, self.rejection_thresholds, rule, training.seed)
+        found: dict[str, list[tuple[float, Region]]] = {label: [] for label in wanted}
+        with training.runner.workers.one_bar(title, len(groups)) as workers:
+            for number, wave in enumerate(batches(groups, WAVE)):
+                tasks = {
+                    this.folder.entry("mined", number, place): functools.partial(search, x, wanted)
+                    for place, x in enumerate(wave)
+                }
+                for batch, entry in zip(wave, workers.fill(title, tasks), strict=True):
+                    mined = unpacked(entry.read(), wanted)
+                    for image, negatives in zip(batch.images, mined, strict=True):
+                        for label, own in negatives.items():
+                            regions = (Region(image, box, False) for box in own.boxes.tolist())
+                            found[label] += zip(own.scores.tolist(), regions, strict=True)
+                wanted = [x for x in wanted if sum(s > hard for s, _ in found[x]) < self.room]
+                if not wanted:
+                    break
         return {
             label: [region for _, region in sorted(pairs, key=lambda pair: -pair[0])[: self.room]]
             for label, pairs in found.items()
         }
 
-    def _made_up(
-        self, pictures: Iterable[TrainingImage], label: str
-    ) -> Iterator[tuple[float, Region]]:
-        """Badly placed boxes and other classes' objects, for a class with few errors so far."""
-        rule = self.training.negatives
-        for picture in pictures:
-            rng, objects = seeded_rng(self.seed, picture.key, label), picture.objects
-            boxes = np.vstack(
-                [jitter_boxes(objects, 20, 1.0, picture.size, rng), boxes_of(objects)]
-            )
-            boxes = boxes[~in_crowd(boxes, objects, label)]
-            errors = rule.errors(
-                ScoredBoxes(boxes, rng.random(len(boxes))), boxes_of(objects, label)
-            )
-            for box in rule.hardest(errors).boxes.tolist():
-                yield -np.inf, Region(picture, box, False)
+    def _made_up(self, images: Iterable[TrainingImage], label: str) -> Iterator[Region]:
+        """Badly placed boxes and other classes' objects, for a class with few false positives."""
+        rule = self.training.options.negatives
+        for image in images:
+            rng, objects = seeded_rng(self.training.seed, image.key, label), image.objects
+            boxes = np.vstack([jitter_boxes(objects, 20, 1.0, image.size, rng), boxes_of(objects)])
+            negatives = rule.allowed(ScoredBoxes(boxes, rng.random(len(boxes))), objects, label)
+            for box in rule.hardest(negatives).boxes.tolist():
+                yield Region(image, box, False)
 
-    def _mine(self, batch: Batch, classes: Sequence[str]) -> State:
-        earlier, rule = batch.cascade.steps[-1], self.training.negatives
-        stored = None if isinstance(earlier, TrainedProposer) else batch.detections()
-        errors: list[Detections] = []
-        for index, picture in enumerate(batch.pictures):
-            view, objects = batch.view(picture, labelled=False), picture.objects
-            if stored is None:
-                candidates = earlier.apply(view, dict.fromkeys(classes, NOTHING))
-            else:
-                candidates = stored[index]
-            errors.append({})
+
+@dataclass(frozen=True)
+class _Search:
+    """A worker's task: the hardest negatives in each image of a batch."""
+
+    classifier: "PerClassClassifier"
+    states: Mapping[str, Entry]
+    """Empty before the first fit."""
+    rejection_thresholds: Mapping[str, float]
+    rule: NegativeRule
+    seed: int
+
+    def __call__(self, batch: Batch, classes: Sequence[str]) -> State:
+        earlier = batch.cascade.steps[-1]
+        # Proposals are too many to cache, and only some classes still need them.
+        cached = batch.detections() if earlier.component.takes_boxes else None
+        mined: list[Detections] = []
+        for index, image in enumerate(batch.images):
+            view, objects = batch.view(image, labelled=False), image.objects
+            found = (
+                cached[index] if cached else earlier.apply(view, dict.fromkeys(classes, NOTHING))
+            )
+            mined.append({})
             for label in classes:
-                boxes = rule.errors(candidates[label], boxes_of(objects, label))
-                if any(item.crowd for item in objects):
-                    boxes = boxes[~in_crowd(boxes.boxes, objects, label)]
-                if self.stage.states:
-                    boxes = self.stage.score(view, label, self.stage.admitted(label, boxes))
-                    boxes = boxes[boxes.scores > MARGIN]
-                elif stored is None:  # a proposer's favourites would all be alike
-                    rng = seeded_rng(self.seed, picture.key, label)
-                    boxes = ScoredBoxes(boxes.boxes, rng.random(len(boxes)))
-                errors[-1][label] = rule.hardest(boxes)
-        return packed(errors)
+                own = self.rule.allowed(found[label], objects, label)
+                if self.states:
+                    own = admitted(own, self.rejection_thresholds.get(label))
+                    with attributed_to(self.classifier.title, view.name):
+                        own = self.classifier.rescored(view, label, own, self.states[label].shared)
+                    own = own[own.scores > MARGIN]
+                elif not cached:  # the best proposals would all be alike
+                    rng = seeded_rng(self.seed, image.key, label)
+                    own = ScoredBoxes(own.boxes, rng.random(len(own)))
+                mined[-1][label] = self.rule.hardest(own)
+        return packed(mined)

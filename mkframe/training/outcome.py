@@ -14,17 +14,16 @@ from mkframe.errors import MkframeError
 from mkframe.evaluation.matching import by_class
 from mkframe.evaluation.precision_recall import Scores, score
 from mkframe.ops.boxes import rescaled_detections
-from mkframe.pipeline.cascade import TrainedClassifier, TrainedRescorer
 from mkframe.pipeline.model import Model
 from mkframe.recipe.schema import Recipe
 from mkframe.recipe.splits import read_split
 from mkframe.runtime.accounting import Phase, new_account
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.workers import Workers
-from mkframe.training.batch import TrainingImage
 from mkframe.training.diagnosis import Diagnosis, diagnose
+from mkframe.training.images import TrainingImage
+from mkframe.training.runner import Runner
 from mkframe.training.train import train_cascade, wanted_classes
-from mkframe.training.workshop import Workshop
 
 log = logging.getLogger(__name__)
 
@@ -38,15 +37,15 @@ class Outcome:
     scores: Scores | None
     """None if the test split has no annotations."""
     stage_scores: dict[str, Scores]
-    """What the cascade would score if it went from each classifier straight to the rescorers."""
+    """What the cascade would score if it ended after each stage."""
     diagnosis: Diagnosis | None
     core_seconds: dict[str, float]
-    """By component. Work that the store already held costs nothing."""
+    """By component. Work that the cache already held costs nothing."""
     seconds: float
     phases: Sequence[Phase]
 
 
-def run_experiment(recipe: Recipe, store: Cache, workers: Workers) -> Outcome:
+def run_experiment(recipe: Recipe, cache: Cache, workers: Workers) -> Outcome:
     if recipe.data is None or recipe.proposer is None:
         raise MkframeError(
             "The recipe names no data. Give it a data set with --data."
@@ -63,21 +62,21 @@ def run_experiment(recipe: Recipe, store: Cache, workers: Workers) -> Outcome:
         digests = tuple(record.digest for record in training.records)
         if shared := len({record.digest for record in test.records} & set(digests)):
             log.warning("%d of the test images are also training images.", shared)
-        shop = train_cascade(recipe, training, store, workers)
-        pictures = [TrainingImage(record, recipe.scaling) for record in test.records]
-        log.info("Detecting in %d test images", len(pictures))
-        found = _detect(shop, pictures)
+        runner = train_cascade(recipe, training, cache, workers).runner
+        images = [TrainingImage(record, recipe.scaling) for record in test.records]
+        log.info("Detecting in %d test images", len(images))
+        found = _detect(runner, images)
         scores, stage_scores, diagnosis = None, {}, None
         if test.is_annotated:
             metric = recipe.metric or test.metric
             scores = score(found, test.records, metric)
-            for title, shorter in _cut_short(shop, len(recipe.rescorers)).items():
-                whole = shorter.cascade.steps == shop.cascade.steps
+            for title, shorter in _cut_short(runner, len(recipe.stages)).items():
+                whole = shorter.cascade.steps == runner.cascade.steps
                 stage_scores[title] = (
-                    scores if whole else score(_detect(shorter, pictures), test.records, metric)
+                    scores if whole else score(_detect(shorter, images), test.records, metric)
                 )
-            diagnosis = diagnose(shop, pictures)
-    model = Model(shop.cascade, digests, recipe.rename)
+            diagnosis = diagnose(runner, images)
+    model = Model(runner.cascade, digests, recipe.rename)
     costs = dict(sorted(account.seconds.items(), key=lambda item: -item[1]))
     seconds = time.monotonic() - start
     return Outcome(
@@ -98,35 +97,27 @@ def suited(recipe: Recipe, training: Split) -> Recipe:
     return recipe
 
 
-def _detect(shop: Workshop, pictures: Sequence[TrainingImage]) -> dict[str, Found]:
-    groups = shop.batches(pictures)
-    shop.detect("Detecting", groups)
-    images = [
-        rescaled_detections(detections, picture.size, picture.original_size)
-        for batch in groups
-        for picture, detections in zip(batch.pictures, batch.detections(), strict=True)
+def _detect(runner: Runner, images: Sequence[TrainingImage]) -> dict[str, Found]:
+    found = [
+        rescaled_detections(detections, image.size, image.original_size)
+        for image, detections in zip(images, runner.detect("Detecting", images), strict=True)
     ]
-    return by_class(images, shop.cascade.classes)
+    return by_class(found, runner.cascade.classes)
 
 
-def _cut_short(shop: Workshop, rescorers: int) -> dict[str, Workshop]:
-    """For each classifier, or for a proposer that no stage follows, the cascade that ends there.
+def _cut_short(runner: Runner, stages: int) -> dict[str, Runner]:
+    """For each stage, or for a proposer that no stage follows, the cascade that ends there.
 
-    The rescorers stay, but for those that have learned: they do not suit another's detections.
+    Its closing steps, such as NMS, stay, but for those that are fitted to the last stage's scores.
     """
-    steps = shop.cascade.steps
-    stages = len(steps) - rescorers
+    steps = runner.cascade.steps
     closing = tuple(
         step
-        for step in steps[stages:]
-        if isinstance(step, TrainedRescorer) and not step.state.shared
+        for step in steps[stages + 1 :]
+        if step.component.suits_any_stage or not step.state.shared
     )
-    if rescorers and stages == 1:
-        return {steps[0].title: shop.with_cascade(steps=steps[:1] + closing)}
+    ends = {f"stage {n}: {steps[n].component.stage_title}": n for n in range(1, stages + 1)}
     return {
-        f"stage {index}: {step.component.kernel.name}": shop.with_cascade(
-            steps=steps[: index + 1] + closing
-        )
-        for index, step in enumerate(steps)
-        if isinstance(step, TrainedClassifier) and (closing or not rescorers)
+        title: runner.with_cascade(steps=steps[: end + 1] + closing)
+        for title, end in (ends or {steps[0].title: 0}).items()
     }

@@ -1,100 +1,79 @@
-"""Trains one step: on all images and, if a later step learns from detections, without each fold.
+"""Trains the steps in turn: on all images and, for out-of-fold detections, without each fold.
 
-A detector's scores on its own training images are too good. So beside the cascade grow its fold
-cascades, each of which has not learned from one fold of the images, and detects in that fold.
+A detector's scores on its own training images are optimistic. So beside the cascade grows one for
+each fold of the images, which has not learned from that fold and detects in it.
 """
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mkframe.pipeline.cascade import TrainedProposer, TrainedRescorer, TrainedStep
-from mkframe.pipeline.contracts.steps import Classifier, Proposer, Rescorer, Step
-from mkframe.recipe.schema import Training
+from mkframe.ops.boxes import Detections
+from mkframe.pipeline.cascade import TrainedStep
+from mkframe.pipeline.contracts.steps import Step
+from mkframe.pipeline.contracts.training import Training
 from mkframe.runtime.accounting import attributed_to
 from mkframe.runtime.cache import key_of
-from mkframe.training.batch import TrainingImage, steps_key
-from mkframe.training.bootstrapping import Bootstrapping
-from mkframe.training.memory import plan
-from mkframe.training.subsets import balanced_subsets
-from mkframe.training.training_set import Fold, Results, StoredTrainingSet
-from mkframe.training.workshop import Workshop
+from mkframe.training.batch import steps_key
+from mkframe.training.images import TrainingImage
+from mkframe.training.runner import Fold, Runner
+from mkframe.training.training_set import CachedTrainingSet
 
 
 @dataclass(frozen=True)
-class StepTrainer:
-    training: Training
-    pictures: Sequence[TrainingImage]
+class Trained:
+    """A cascade and its folds' cascades, as far as they are trained."""
+
+    runner: Runner
+    images: Sequence[TrainingImage]
+    folds: Sequence[Fold]
+    options: Training
     data_key: str
 
-    def train_all(self, shop: Workshop, steps: Sequence[Step]) -> Workshop:
-        learners = [i for i, x in enumerate(steps) if getattr(x, "learns_from_detections", False)]
-        folds = [Fold(shop, part) for part in balanced_subsets(self.pictures, self.training.folds)]
-        for index, step in enumerate(steps):
-            again = index < max(learners, default=0) and step.memorises and len(folds) > 1
-            whole, *refitted = self._train(shop, step, folds, again)
-            shop = shop.with_step(whole)
-            folds = [
-                fold._replace(shop=fold.shop.with_step(own))
-                for fold, own in zip(folds, refitted or [whole] * len(folds), strict=True)
-            ]
-        return shop
+    def out_of_fold(self) -> dict[TrainingImage, Detections]:
+        """Each training image's detections, at the working size, from its own fold's cascade."""
+        return {
+            image: found
+            for runner, images in self.folds
+            for image, found in zip(images, runner.detect("Detecting", images), strict=True)
+        }
 
-    def _train(
-        self, shop: Workshop, step: Step, folds: Sequence[Fold], again: bool
-    ) -> Sequence[TrainedStep]:
-        """The step as it learns from all images and, if `again`, from all but each fold."""
-        cascade = shop.cascade
-        key = key_of(
-            shop.base_key,
+    def with_step(self, step: Step, *, cross_fit: bool) -> "Trained":
+        """Train one more step, unless the cache holds its state."""
+        cache, key = self.runner.cache, self._key(step)
+        state = cache.entry(key)
+        again = cross_fit and step.memorises and len(self.folds) > 1
+        fold_states = [
+            cache.entry(key, len(self.folds), number, steps_key(fold.runner.cascade.steps))
+            if again
+            else state
+            for number, fold in enumerate(self.folds)
+        ]
+        with cache.scratch(key) as scratch:
+            training = CachedTrainingSet(
+                step.name, self.runner, self.images, self.folds, self.options, scratch
+            )
+            if not state.is_whole():
+                with attributed_to(step.title, "the training images"):
+                    state.write(step.train(training))
+            if again and not all(entry.is_whole() for entry in fold_states):
+                with attributed_to(step.title, "the training images"):
+                    learned = step.cross_fit(training, state.shared)
+                    for entry, own in zip(fold_states, learned, strict=True):
+                        entry.write(own)
+        folds = [
+            Fold(fold.runner.with_step(TrainedStep(step, own)), fold.held_out)
+            for fold, own in zip(self.folds, fold_states, strict=True)
+        ]
+        runner = self.runner.with_step(TrainedStep(step, state))
+        return Trained(runner, self.images, folds, self.options, self.data_key)
+
+    def _key(self, step: Step) -> str:
+        cascade = self.runner.cascade
+        return key_of(
+            self.runner.base_key,
             self.data_key,
             step.identity(),
+            step.training_inputs(self.options),
             [cascade.channels[name].state.path.stem for name in step.channels or ()],
             steps_key(cascade.steps),
         )
-        if not isinstance(step, Classifier):
-            assert isinstance(step, Proposer | Rescorer)
-            if isinstance(step, Rescorer):
-                key = key_of(key, len(folds), self.training.held_out_images)
-            return self._fit(shop, step, key, folds, again)
-        budget = plan(self.training, len(step.blocks), shop.workers.count)
-        rules = self.training.model_dump(
-            exclude={"memory", "working_set", "folds", "held_out_images"}
-        )
-        key = key_of(key, rules, budget.working_set)
-        name = f"Stage {len(cascade.steps)} ({step.name}, {step.kernel.name})"
-        rounds = Bootstrapping(shop, step, self.pictures, self.training, budget, key, name)
-        stage = rounds.run()
-        return [stage, *(rounds.refit(stage, [fold.held_out for fold in folds]) if again else ())]
-
-    def _fit(
-        self,
-        shop: Workshop,
-        step: Proposer | Rescorer,
-        key: str,
-        folds: Sequence[Fold],
-        again: bool,
-    ) -> list[TrainedStep]:
-        fits = {key: (shop, folds)}
-        for number, fold in enumerate(folds if again else ()):
-            own_key = key_of(key, len(folds), number, steps_key(fold.shop.cascade.steps))
-            fits[own_key] = fold.shop, [other for other in folds if other is not fold]
-        flip, most = self.training.flip and not shop.given, self.training.held_out_images
-        in_a_fold = most and -(-most // len(folds))
-        with shop.store.scratch(key) as scratch:
-            results = functools.partial(Results, step.name, shop.workers, known={})
-            for own_key, (own_shop, used) in fits.items():
-                if not shop.store.entry(own_key).is_whole():
-                    wanted = {picture for fold in used for picture in fold.held_out}
-                    pictures = [picture for picture in self.pictures if picture in wanted]
-                    training_set = StoredTrainingSet(
-                        own_shop, pictures, used, flip, in_a_fold, results(scratch.part(own_key))
-                    )
-                    with attributed_to(step.name, "the training images"):
-                        shop.store.entry(own_key).write(step.fit(training_set))
-        return [
-            TrainedProposer(step, entry)
-            if isinstance(step, Proposer)
-            else TrainedRescorer(step, entry)
-            for entry in map(shop.store.entry, fits)
-        ]

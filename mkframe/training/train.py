@@ -1,4 +1,4 @@
-"""Trains a recipe's cascade, step by step. Whatever the store holds is not done again."""
+"""Trains a recipe's cascade, step by step. Whatever the cache holds is not done again."""
 
 import logging
 from collections import Counter
@@ -9,19 +9,16 @@ from mkframe.data.repairs import class_key
 from mkframe.errors import MkframeError, abridged, did_you_mean
 from mkframe.ops.boxes import Detections, rescaled_detections
 from mkframe.pipeline.cascade import Cascade
-from mkframe.pipeline.contracts.steps import Classifier
 from mkframe.recipe.schema import Recipe
 from mkframe.runtime.cache import Cache, key_of
 from mkframe.runtime.fingerprint import source_digest
-from mkframe.runtime.pruning import GB
 from mkframe.runtime.workers import Workers
-from mkframe.training.batch import TrainingImage, boxes_key, labelled_key
+from mkframe.training.batch import boxes_key
 from mkframe.training.channels import train_channels
-from mkframe.training.memory import plan
-from mkframe.training.mining import is_positive
-from mkframe.training.steps import StepTrainer
-from mkframe.training.subsets import shuffled
-from mkframe.training.workshop import Workshop
+from mkframe.training.images import TrainingImage, balanced_subsets, labelled_key, shuffled
+from mkframe.training.runner import Fold, Runner
+from mkframe.training.steps import Trained
+from mkframe.training.working_set import is_positive
 
 log = logging.getLogger(__name__)
 
@@ -33,30 +30,41 @@ PUBLIC_MODULES = [f"mkframe.{x}" for x in ("api", "data", "evaluation", "learnin
 def train_cascade(
     recipe: Recipe,
     split: Split,
-    store: Cache,
+    cache: Cache,
     workers: Workers,
     given: Sequence[Detections] = (),
-) -> Workshop:
-    """The workshop with the whole cascade in it.
+    *,
+    cross_fit_all: bool = False,
+) -> Trained:
+    """Train the channels, then each step.
+
+    Steps are cross-fitted as far as a later one learns from their detections. With
+    `cross_fit_all` all are, so that `out_of_fold` gives the whole cascade's detections.
 
     A recipe without a proposer learns from `given`: each record's boxes from another detector.
     """
     listed = [TrainingImage(record, recipe.scaling) for record in split.records]
-    pictures = shuffled(listed, recipe.seed)
+    images = shuffled(listed, recipe.seed)
     classes = tuple(given[0]) if given else learnable_classes(recipe, split)
     starts = {
-        picture: rescaled_detections(found, picture.original_size, picture.size)
-        for picture, found in zip(listed, given, strict=False)
+        image: rescaled_detections(found, image.original_size, image.size)
+        for image, found in zip(listed, given, strict=False)
     }
-    _announce_memory(recipe, workers)
+    for step in recipe.steps:  # options that a step cannot train with are refused before any work
+        step.training_inputs(recipe.training)
 
     sources = [source_digest(module) for module in (__name__, *PUBLIC_MODULES)]
     base_key = key_of(*sources, recipe.seed, recipe.enlarge)
     cascade = Cascade(classes, recipe.scaling, {}, ())
-    shop = Workshop(cascade, store, workers, base_key, recipe.seed, starts)
-    shop = train_channels(shop, recipe.used_channels, pictures)
-    data_key = key_of(labelled_key(pictures), classes, recipe.training.flip, *boxes_key(given))
-    return StepTrainer(recipe.training, pictures, data_key).train_all(shop, recipe.steps)
+    runner = Runner(cascade, cache, workers, base_key, recipe.seed, starts)
+    runner = train_channels(runner, recipe.used_channels, images)
+    data_key = key_of(labelled_key(images), classes, recipe.training.flip, *boxes_key(given))
+    folds = [Fold(runner, part) for part in balanced_subsets(images, recipe.training.folds)]
+    trained = Trained(runner, images, folds, recipe.training, data_key)
+    for done, step in enumerate(recipe.steps, 1):
+        needed = any(later.learns_from_detections for later in recipe.steps[done:])
+        trained = trained.with_step(step, cross_fit=needed or cross_fit_all)
+    return trained
 
 
 def wanted_classes(recipe: Recipe, split: Split) -> list[str]:
@@ -86,14 +94,3 @@ def learnable_classes(recipe: Recipe, split: Split) -> tuple[str, ...]:
         left_out = abridged(label for label in wanted if label not in classes)
         log.warning("Left out, with fewer than %d usable objects: %s", FEWEST_EXAMPLES, left_out)
     return classes
-
-
-def _announce_memory(recipe: Recipe, workers: Workers) -> None:
-    blocks = max((len(s.blocks) for s in recipe.steps if isinstance(s, Classifier)), default=0)
-    if not blocks:
-        return
-    budget = plan(recipe.training, blocks, workers.count)
-    log.info(
-        "Expecting to need up to %.1f of %g GB (training.memory): %d regions a fit, %d at once",
-        budget.expected_bytes / GB, recipe.training.memory, budget.working_set, budget.fits_at_once,
-    )  # fmt: skip

@@ -1,10 +1,11 @@
-"""The training images as proposers and rescorers see them. It fulfils `TrainingSet`."""
+"""The engine's `TrainingSet`: it runs a step's functions on the workers and caches the results."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import cloudpickle
 import xxhash
@@ -12,66 +13,52 @@ import xxhash
 from mkframe.data.annotations import Object
 from mkframe.ops.boxes import Detections
 from mkframe.ops.view import View
+from mkframe.pipeline.contracts.training import Training
 from mkframe.runtime.accounting import attributed_to
 from mkframe.runtime.cache import Cache, Entry, key_of
 from mkframe.runtime.statefile import State
-from mkframe.runtime.workers import Task, Workers
-from mkframe.training.batch import Batch, TrainingImage, labelled_key
-from mkframe.training.workshop import Workshop
+from mkframe.training.batch import Batch
+from mkframe.training.images import TrainingImage, labelled_key
+from mkframe.training.runner import Fold, Runner
 
 T = TypeVar("T")
 
 
-class Fold(NamedTuple):
-    shop: Workshop
-    held_out: Sequence[TrainingImage]
-    """The images that the shop's cascade has not learned from, if it is cross-fitted."""
-
-
 @dataclass(frozen=True)
-class Results:
-    """Runs the tasks of one `fit`, and keeps their results in the order of its calls."""
-
+class CachedTrainingSet:
     component: str
-    workers: Workers
-    scratch: Cache
-    known: dict[str, Entry]
-    """Results by their task's name, which the fits of one step share."""
-    _calls: Iterator[int] = field(default_factory=itertools.count)
-
-    def entries(self, count: int) -> list[Entry]:
-        call = next(self._calls)
-        return [self.scratch.entry(call, number) for number in range(count)]
-
-    def of(self, tasks: Sequence[Task[list[T]]], names: Sequence[str] = ()) -> Iterator[T]:
-        entries = self.entries(len(tasks))
-        if names:
-            entries = list(map(self.known.setdefault, names, entries))
-        self.workers.fill(f"Training {self.component}", dict(zip(entries, tasks, strict=True)))
-        return (result for entry in entries for result in entry.read())
-
-
-@dataclass(frozen=True)
-class StoredTrainingSet:
-    shop: Workshop
-    pictures: Sequence[TrainingImage]
+    runner: Runner
+    images: Sequence[TrainingImage]
     folds: Sequence[Fold]
-    """They hold the same images as `pictures`."""
-    flip: bool
-    detected_in_a_fold: int | None
-    results: Results
+    """They hold the same images as `images`."""
+    options: Training
+    scratch: Cache
+    """For results that are needed only until the step is trained."""
+    folds_left_out: int = 0
+    _shared: dict[str, Entry] = field(default_factory=dict)
+    """Results by their task's key, which the training sets without each fold share."""
+    _calls: Iterator[int] = field(default_factory=itertools.count, init=False)
 
     @property
     def classes(self) -> Sequence[str]:
-        return self.shop.cascade.classes
+        return self.runner.cascade.classes
 
     @functools.cached_property
     def objects(self) -> Sequence[Sequence[Object]]:
-        return [picture.objects for picture in self.pictures]
+        return [image.objects for image in self.images]
 
     @functools.cached_property
     def sizes(self) -> Sequence[tuple[int, int]]:
-        return [picture.size for picture in self.pictures]
+        return [image.size for image in self.images]
+
+    @property
+    def seed(self) -> int:
+        return self.runner.seed
+
+    @property
+    def flip(self) -> bool:
+        """Another detector's boxes are not known for the mirror images."""
+        return self.options.flip and not self.runner.given
 
     def map_images(
         self,
@@ -80,47 +67,72 @@ class StoredTrainingSet:
         flipped: bool = False,
         images: Sequence[int] | None = None,
     ) -> Iterator[T]:
-        pictures = list(self.pictures) if images is None else [self.pictures[i] for i in images]
+        chosen = list(self.images) if images is None else [self.images[i] for i in images]
         if flipped and self.flip:
-            pictures += [picture.mirror() for picture in pictures]
-        return self.results.of(self._tasks(_on_views, function, self.shop.batches(pictures)))
+            chosen += [image.mirror() for image in chosen]
+        return self._run(_on_views, function, self.runner.batches(chosen))
 
     def map_candidates(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
         # Batches stay within a fold, so that the fits without each fold can share them.
         parts = [fold.held_out for fold in self.folds]
-        parts += [[picture.mirror() for picture in part] for part in parts if self.flip]
-        groups = [batch for part in parts for batch in self.shop.batches(part)]
-        code, steps = (
-            xxhash.xxh3_128_hexdigest(cloudpickle.dumps(function)),
-            self.shop.cascade.steps,
-        )
-        names = [
-            key_of(code, b.entry(len(steps)).path.stem, labelled_key(b.pictures)) for b in groups
-        ]
-        return self.results.of(self._tasks(_on_boxes, function, groups), names)
+        parts += [[image.mirror() for image in part] for part in parts if self.flip]
+        groups = [batch for part in parts for batch in self.runner.batches(part)]
+        code = xxhash.xxh3_128_hexdigest(cloudpickle.dumps(function))
+        steps = len(self.runner.cascade.steps)
+        keys = [key_of(code, x.entry(steps).path.stem, labelled_key(x.images)) for x in groups]
+        return self._run(_on_boxes, function, groups, keys)
 
     def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
+        most = self.options.held_out_images
+        in_a_fold = most and -(-most // (len(self.folds) + self.folds_left_out))
         groups = [
-            batch
-            for shop, held_out in self.folds
-            for batch in shop.batches(held_out[: self.detected_in_a_fold])
+            batch for runner, images in self.folds for batch in runner.batches(images[:in_a_fold])
         ]
-        return self.results.of(self._tasks(_on_boxes, function, groups))
+        return self._run(_on_boxes, function, groups)
 
     def map(
         self, function: Callable[..., T], items: Sequence[Any], common: State | None = None
     ) -> Iterator[T]:
         shared = [] if common is None else [common]
-        entries = self.results.entries(len(shared) + len(items))
+        entries = self._entries(len(shared) + len(items))
         for entry, tree in zip(entries, [*shared, *items], strict=True):
             entry.write(tree)
         arguments = [[*entries[: len(shared)], item] for item in entries[len(shared) :]]
-        return self.results.of(self._tasks(_on_stored, function, arguments))
+        return self._run(_on_entries, function, arguments)
 
-    def _tasks(
-        self, runner: Callable[..., list[T]], function: Callable[..., T], inputs: Sequence[Any]
-    ) -> list[Task[list[T]]]:
-        return [functools.partial(runner, self.results.component, function, x) for x in inputs]
+    def without_each_fold(self) -> list["CachedTrainingSet"]:
+        return [self._without(number, fold) for number, fold in enumerate(self.folds)]
+
+    def _without(self, number: int, fold: Fold) -> "CachedTrainingSet":
+        held_out = set(fold.held_out)
+        return dataclasses.replace(
+            self,
+            runner=fold.runner,
+            images=[image for image in self.images if image not in held_out],
+            folds=[other for other in self.folds if other is not fold],
+            scratch=self.scratch.part(f"fold-{number}-of-{len(self.folds)}"),
+            folds_left_out=self.folds_left_out + 1,
+        )
+
+    def _entries(self, count: int) -> list[Entry]:
+        """Keyed by the order of the step's calls, which a resumed run repeats."""
+        call = next(self._calls)
+        return [self.scratch.entry(call, number) for number in range(count)]
+
+    def _run(
+        self,
+        task: Callable[..., list[T]],
+        function: Callable[..., T],
+        inputs: Sequence[Any],
+        keys: Sequence[str] = (),
+    ) -> Iterator[T]:
+        entries = self._entries(len(inputs))
+        if keys:
+            entries = list(map(self._shared.setdefault, keys, entries))
+        tasks = [functools.partial(task, self.component, function, x) for x in inputs]
+        title = f"Training {self.component}"
+        self.runner.workers.fill(title, dict(zip(entries, tasks, strict=True)))
+        return (result for entry in entries for result in entry.read())
 
 
 def _on_views(component: str, function: Callable[[View], T], batch: Batch) -> list[T]:
@@ -136,6 +148,6 @@ def _on_boxes(component: str, function: Callable[[View, Detections], T], batch: 
     return _on_views(component, lambda view: function(view, next(found)), batch)
 
 
-def _on_stored(component: str, function: Callable[..., T], entries: Sequence[Entry]) -> list[T]:
+def _on_entries(component: str, function: Callable[..., T], entries: Sequence[Entry]) -> list[T]:
     with attributed_to(component, "the training images"):
         return [function(*(entry.shared for entry in entries))]

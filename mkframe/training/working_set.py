@@ -3,18 +3,55 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from mkframe.data.annotations import Object
 from mkframe.learning.packing import Packed
 from mkframe.ops.arrays import Floats, Mask
-from mkframe.pipeline.contracts.steps import Classifier, Fit, Regions
+from mkframe.pipeline.contracts.training import Training
 from mkframe.runtime.accounting import attributed_to
 from mkframe.runtime.cache import Entry
 from mkframe.runtime.statefile import State, storable
 from mkframe.training.batch import Batch
-from mkframe.training.mining import Region
+from mkframe.training.images import TrainingImage
+
+if TYPE_CHECKING:
+    from mkframe.training.classifier import PerClassClassifier
+
+
+@dataclass(frozen=True)
+class Regions:
+    """What one class is fitted to: for each block the regions' histograms, and their labels."""
+
+    blocks: Sequence[Packed]
+    positive: Mask
+    seed: int = 0
+    """The recipe's."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a classifier has learned from `Regions`."""
+
+    state: State
+    support: Floats
+    """How much each region matters, such as its α. Negatives at 0 leave the working set."""
+
+
+class Region(NamedTuple):
+    image: TrainingImage
+    box: Sequence[float]
+    positive: bool
+
+
+Chosen: TypeAlias = dict[str, list[Region]]
+"""Regions by class."""
+
+
+def is_positive(item: Object, options: Training) -> bool:
+    return not item.difficult and (options.truncated or not item.truncated)
 
 
 @storable
@@ -39,19 +76,19 @@ class WorkingSet:
 
 def pool_regions(
     batch: Batch,
-    classifier: Classifier,
-    chosen: Sequence[dict[str, list[Region]]],
+    classifier: "PerClassClassifier",
+    chosen: Sequence[Chosen],
     into: dict[str, Entry],
 ) -> None:
-    """Pool each image's regions, and store them class by class."""
+    """Pool each image's regions, and cache them class by class."""
     histograms = defaultdict(list)
-    members: dict[str, list[Region]] = defaultdict(list)
+    members: Chosen = defaultdict(list)
     for view, by_class in zip(batch.views(), chosen, strict=True):
         with attributed_to("pooling", view.name):
             for label, regions in by_class.items():
                 boxes = np.array([region.box for region in regions])
                 pooled = view.for_class(label).pool(
-                    boxes, classifier.blocks, classifier.kernel.norm
+                    boxes, classifier.blocks, classifier.pooling_norm()
                 )
                 histograms[label].append(pooled)
                 members[label] += regions
@@ -61,50 +98,49 @@ def pool_regions(
                 Packed.of(np.concatenate(rows), rounded=classifier.round_histograms)
                 for rows in zip(*histograms[label], strict=True)
             ]
-        places = [(r.picture.number, r.picture.flipped, *r.box) for r in regions]
+        places = [(r.image.number, r.image.flipped, *r.box) for r in regions]
         positive = np.array([region.positive for region in regions])
         into[label].write(WorkingSet(blocks, positive, np.array(places)))
 
 
 @dataclass(frozen=True)
 class Fitting:
-    """One class's fit to stored regions."""
+    """One class's fit to cached regions."""
 
-    classifier: Classifier
-    title: str
+    classifier: "PerClassClassifier"
     label: str
     parts: Sequence[Entry]
-    previous: Entry | None
+    seed: int
 
-    def round(self, keep: int, kept: Entry) -> State:
-        """Fit, and store the regions that the next round needs most."""
+    def round(self, previous: Entry | None, keep: int, kept: Entry) -> State:
+        """Fit, and cache the regions that the next round needs most."""
         regions = self._regions()
-        fit = self._fit(regions)
+        fit = self._fit(regions, previous)
         need = np.where(regions.positive, np.inf, fit.support)
         needed = np.argsort(-need, kind="stable")[: min(keep, np.count_nonzero(need))]
         kept.write(regions[np.sort(needed)])
         return fit.state
 
-    def last_round(self, used: Entry) -> State:
-        """Fit, and store where the regions lie."""
+    def last_round(self, previous: Entry | None, used: Entry) -> State:
+        """Fit, and cache where the regions lie."""
         regions = self._regions()
-        used.write(WorkingSet([], regions.positive, regions.places))
-        return self._fit(regions).state
+        used.write({"positive": regions.positive, "places": regions.places})
+        return self._fit(regions, previous).state
 
-    def without(self, images: Sequence[int]) -> State:
+    def without(self, previous: Entry, images: Sequence[int]) -> State:
         """Fit as if these images were not there. A class that cannot spare them stays as it is."""
         regions = self._regions()
         regions = regions[~np.isin(regions.places[:, 0], images)]
-        if self.previous and len(set(regions.positive)) < 2:
-            return self.previous.read()
-        return self._fit(regions).state
+        if len(set(regions.positive)) < 2:
+            return previous.read()
+        return self._fit(regions, previous).state
 
     def _regions(self) -> WorkingSet:
         """A region that was mined twice counts once."""
         regions = WorkingSet.join([part.read() for part in self.parts])
         return regions[np.sort(np.unique(regions.places, return_index=True, axis=0)[1])]
 
-    def _fit(self, regions: WorkingSet) -> Fit:
-        previous = self.previous.read() if self.previous else None
-        with attributed_to(f"{self.title}, fitting", f"the class '{self.label}'"):
-            return self.classifier.fit(Regions(regions.blocks, regions.positive), previous)
+    def _fit(self, regions: WorkingSet, previous: Entry | None) -> Fit:
+        start = previous.read() if previous else None
+        with attributed_to(f"{self.classifier.title}, fitting", f"the class '{self.label}'"):
+            return self.classifier.fit(Regions(regions.blocks, regions.positive, self.seed), start)

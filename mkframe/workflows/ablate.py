@@ -1,4 +1,4 @@
-"""`mkframe ablate`: variants of one recipe. The store sees to it that shared work is done once."""
+"""`mkframe ablate`: variants of one recipe. The cache sees to it that shared work is done once."""
 
 import itertools
 import logging
@@ -19,10 +19,10 @@ from mkframe.runtime.pools import WorkersLike
 from mkframe.training.outcome import run_experiment
 from mkframe.workflows.run import (
     Run,
+    cache_and_workers,
     checked_recipe,
     default_folder,
     output_folder,
-    workplace,
     write_run,
 )
 
@@ -67,11 +67,11 @@ def ablate(
     }
     folder = output_folder(out or default_folder(recipe, "-ablation"), _FILES)
     runs = {}
-    with workplace(workers, recipes.values()) as (store, pool):
+    with cache_and_workers(workers, recipes.values()) as (cache, pool):
         for number, (name, checked) in enumerate(recipes.items(), 1):
             log.info("Variant %d of %d: %s", number, len(recipes), name)
             subfolder = folder / f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', name)[:60].strip('-')}"
-            runs[name] = write_run(run_experiment(checked, store, pool), subfolder, pool, registry)
+            runs[name] = write_run(run_experiment(checked, cache, pool), subfolder, pool, registry)
         done = [Variant(name, tuple(variants[name]), run.outcome) for name, run in runs.items()]
         rows = compare(done, pool)
         texts = as_csv(rows), ablation_page(folder.name, done, rows, pool)

@@ -25,7 +25,7 @@ from mkframe.runtime.workers import batches
 from mkframe.training.train import train_cascade
 from mkframe.workflows.evaluate import annotated
 from mkframe.workflows.external_detections import ExternalDetections, read_external
-from mkframe.workflows.run import output_folder, workplace
+from mkframe.workflows.run import cache_and_workers, output_folder
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +61,8 @@ def rescore_fit(
     used = dataclasses.replace(annotated(given.split), records=records)
     log.info("Learning from %d detections in %d images", len(given.listing.scores), len(records))
     folder = output_folder(out, ["recipe.yaml"], ".")
-    with workplace(workers, [checked]) as (store, pool):
-        cascade = train_cascade(checked, used, store, pool, boxes).cascade
+    with cache_and_workers(workers, [checked]) as (cache, pool):
+        cascade = train_cascade(checked, used, cache, pool, boxes).runner.cascade
         Model(cascade, tuple(record.digest for record in records), checked.rename).save(folder)
         files = graphs.as_files(cascade) | {"recipe.yaml": checked.as_yaml()}
         with OutputFolder.opened(folder) as own:

@@ -68,8 +68,8 @@ def run(
     registry = Registry(plugins)
     checked = checked_recipe(recipe, data, settings, registry)
     folder = output_folder(out or default_folder(recipe), FILES, "model")
-    with workplace(workers, [checked]) as (store, pool):
-        return write_run(run_experiment(checked, store, pool), folder, pool, registry)
+    with cache_and_workers(workers, [checked]) as (cache, pool):
+        return write_run(run_experiment(checked, cache, pool), folder, pool, registry)
 
 
 def checked_recipe(
@@ -87,10 +87,12 @@ def checked_recipe(
 
 
 @contextmanager
-def workplace(workers: WorkersLike, recipes: Iterable[Recipe]) -> Iterator[tuple[Cache, Workers]]:
+def cache_and_workers(
+    workers: WorkersLike, recipes: Iterable[Recipe]
+) -> Iterator[tuple[Cache, Workers]]:
     most = min(most_workers(recipe.training) for recipe in recipes)
-    with in_use(Cache.default()) as store, start_workers(workers, most) as pool:
-        yield store, pool
+    with in_use(Cache.default()) as cache, start_workers(workers, most) as pool:
+        yield cache, pool
 
 
 def default_folder(source: RecipeLike, suffix: str = "") -> Path:

@@ -12,9 +12,9 @@ from mkframe.training.outcome import run_experiment
 from mkframe.workflows.run import (
     FILES,
     Run,
+    cache_and_workers,
     default_folder,
     output_folder,
-    workplace,
     write_run,
 )
 
@@ -45,7 +45,7 @@ def train(
         }
     )
     folder = output_folder(out or default_folder(data), FILES, ".")
-    with workplace(workers, [checked]) as (store, pool):
+    with cache_and_workers(workers, [checked]) as (cache, pool):
         return write_run(
-            run_experiment(checked, store, pool), folder, pool, registry, as_model=True
+            run_experiment(checked, cache, pool), folder, pool, registry, as_model=True
         )

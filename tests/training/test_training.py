@@ -7,26 +7,25 @@ import pytest
 import mkframe
 from mkframe.api import NegativeRule, Object, Record, ScoredBoxes, boxes_of
 from mkframe.data.images import Scaling
-from mkframe.recipe.schema import Training
-from mkframe.training.batch import TrainingImage
+from mkframe.pipeline.contracts.training import Training
+from mkframe.training.images import TrainingImage, balanced_subsets
 from mkframe.training.memory import GB, plan
 from mkframe.training.mining import positives
-from mkframe.training.subsets import balanced_subsets
 from mkframe_builtins.classifiers import Svm
 from mkframe_builtins.rescorers import Calibration
 
 
-def picture(*objects):
+def labelled(*objects):
     return TrainingImage(Record("a", Path(), objects, (1000, 400)), Scaling(500))
 
 
 def test_positives_are_scaled_and_flipped_and_neither_truncated_nor_difficult():
     box = (0, 20, 100, 60)
-    image = picture(
+    image = labelled(
         Object("a", box), Object("a", box, difficult=True), Object("a", box, truncated=True)
     )
     regions = positives([image], ["a"], Training(truncated=False), 100)["a"]
-    assert [(r.picture.flipped, r.box) for r in regions] == [
+    assert [(r.image.flipped, r.box) for r in regions] == [
         (False, (0, 10, 50, 30)),
         (True, (450, 10, 500, 30)),
     ]
@@ -34,15 +33,15 @@ def test_positives_are_scaled_and_flipped_and_neither_truncated_nor_difficult():
 
 
 def test_hard_negatives_avoid_objects_and_each_other():
-    starts = np.array([0, 6, 7, 8, 30, 50, 70])  # overlaps with the object: 1, 0.25, 0.18, ...
+    starts = np.array([0, 6, 7, 8, 30, 50, 70])  # IoUs with the object: 1, 0.25, 0.18, ...
     candidates = ScoredBoxes([(x, 0, x + 10, 10) for x in starts], -starts)
-    errors = NegativeRule().errors(candidates, np.array([[0.0, 0, 10, 10]]))
-    assert NegativeRule().hardest(errors).boxes[:, 0].tolist() == [7, 30, 50]
+    allowed = NegativeRule().allowed(candidates, [Object("a", (0, 0, 10, 10))], "a")
+    assert NegativeRule().hardest(allowed).boxes[:, 0].tolist() == [7, 30, 50]
 
 
 def test_subsets_have_like_shares_of_every_class(rng):
     labels = rng.choice(["common", "rare", "middling"], 301, p=[0.8, 0.04, 0.16])
-    halves = balanced_subsets([picture(Object(x, (0, 0, 9, 9))) for x in labels], 2)
+    halves = balanced_subsets([labelled(Object(x, (0, 0, 9, 9))) for x in labels], 2)
     first, second = (Counter(p.record.objects[0].label for p in half) for half in halves)
     assert first + second == Counter(labels)
     assert all(abs(first[label] - second[label]) <= 1 for label in first)

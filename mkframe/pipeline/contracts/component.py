@@ -1,6 +1,6 @@
 """A component is a small class whose fields are its options.
 
-That one declaration gives the checks of a recipe, `mkframe list-plugins` and the keys of stored
+That one declaration gives the checks of a recipe, `mkframe list-plugins` and the keys of cached
 work. A component holds nothing else: what it learns is a `State`, which the engine keeps.
 """
 

@@ -7,7 +7,7 @@ import pluggy
 from mkframe.pipeline.contracts.channels import Channel
 from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.pipeline.contracts.kernels import Kernel
-from mkframe.pipeline.contracts.steps import Classifier, Proposer, Rescorer
+from mkframe.pipeline.contracts.steps import Proposer, Rescorer, StageClassifier
 
 hookspec = pluggy.HookspecMarker("mkframe")
 hookimpl = pluggy.HookimplMarker("mkframe")
@@ -29,7 +29,7 @@ def mkframe_kernels() -> Iterable[type[Kernel]] | None:
 
 
 @hookspec
-def mkframe_classifiers() -> Iterable[type[Classifier]] | None:
+def mkframe_classifiers() -> Iterable[type[StageClassifier]] | None:
     """Return stage classifiers."""
 
 
@@ -43,4 +43,4 @@ def mkframe_datasets() -> Iterable[type[DataSet]] | None:
     """Return data sets."""
 
 
-KINDS = (Channel, Proposer, Kernel, Classifier, Rescorer, DataSet)
+KINDS = (Channel, Proposer, Kernel, StageClassifier, Rescorer, DataSet)

@@ -1,25 +1,28 @@
-"""Which candidates make hard negatives (Sec. 4.2)."""
+"""A recipe's options for hard negatives (Sec. 4.2)."""
+
+from collections.abc import Sequence
 
 from pydantic import Field, PositiveInt
 
-from mkframe.ops.arrays import Floats
-from mkframe.ops.boxes import ScoredBoxes, box_iou
+from mkframe.data.annotations import Object
+from mkframe.learning.hard_negatives import may_be_negative
+from mkframe.ops.boxes import ScoredBoxes
 from mkframe.pipeline.contracts.component import Options
 
 
 class NegativeRule(Options):
+    """How far a hard negative stays from the objects, and how many one image gives."""
+
     overlap: float = Field(default=0.2, gt=0, le=1)
-    """A negative overlaps every object of its class by less than this."""
+    """A negative's IoU with every object of its class is under this."""
     per_image: PositiveInt = 3
     """The most that are taken from one image, for one class, in one round."""
     mutual_overlap: float = Field(default=0.5, ge=0, le=1)
-    """The most that those may overlap each other."""
+    """The highest IoU that those may have with each other."""
 
-    def errors(self, candidates: ScoredBoxes, objects: Floats) -> ScoredBoxes:
-        """Those that avoid all boxes of the class, the truncated and difficult ones too."""
-        if not len(objects):
-            return candidates
-        return candidates[box_iou(objects, candidates.boxes).max(axis=0) < self.overlap]
+    def allowed(self, found: ScoredBoxes, objects: Sequence[Object], label: str) -> ScoredBoxes:
+        """Those that may be negatives for the class."""
+        return found[may_be_negative(found.boxes, objects, label, self.overlap)]
 
-    def hardest(self, errors: ScoredBoxes) -> ScoredBoxes:
-        return errors.suppressed(self.mutual_overlap, self.per_image)
+    def hardest(self, negatives: ScoredBoxes) -> ScoredBoxes:
+        return negatives.suppressed(self.mutual_overlap, self.per_image)

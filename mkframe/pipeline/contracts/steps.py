@@ -1,81 +1,33 @@
-"""The contracts of the steps that boxes go through: proposer, classifiers and rescorers."""
+"""The contract of a step, and the kinds of step that plugins register.
+
+To the engine all steps are alike: `train` learns from a training set, and `apply` turns boxes into
+boxes. Each kind implements those two in terms of the methods that a plugin writes.
+"""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
-from mkframe.data.annotations import Object
 from mkframe.data.census import Census
-from mkframe.learning.packing import Packed
-from mkframe.ops.arrays import Floats, Mask
-from mkframe.ops.boxes import Detections
+from mkframe.ops.arrays import Floats
+from mkframe.ops.boxes import Detections, ScoredBoxes, all_boxes, map_boxes
 from mkframe.ops.pooling import MAX_LEVEL, Block
 from mkframe.ops.view import View
 from mkframe.pipeline.contracts.channels import Channel
 from mkframe.pipeline.contracts.component import Component
-from mkframe.pipeline.contracts.kernels import Kernel
+from mkframe.pipeline.contracts.training import Training, TrainingSet
 from mkframe.runtime.statefile import State
 
-T = TypeVar("T")
 Pyramid: TypeAlias = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_LEVEL)], ...], Field(min_length=1)
 ]
 Overlap: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+"""The type of an option that is an IoU."""
 Tables: TypeAlias = dict[str, dict[str, float]]
 
 MAX_CANDIDATES = 200_000
-
-
-class TrainingSet(Protocol):
-    """The training images, as a component that learns from them sees them.
-
-    The functions that it is given run on the workers, so they must be picklable: a method of the
-    component, or a `functools.partial` of one. They take and give what a `State` may hold, and
-    their results are stored, so that an interrupted `fit` does not repeat them.
-    """
-
-    @property
-    def classes(self) -> Sequence[str]: ...
-
-    @property
-    def objects(self) -> Sequence[Sequence[Object]]:
-        """Each image's ground truth, at the working size."""
-
-    @property
-    def sizes(self) -> Sequence[tuple[int, int]]:
-        """Each image's working (width, height)."""
-
-    def map_images(
-        self,
-        function: Callable[[View], T],
-        *,
-        flipped: bool = False,
-        images: Sequence[int] | None = None,
-    ) -> Iterator[T]:
-        """Its results on all the images, which come in a shuffled order, or on those numbered.
-
-        With `flipped`, their mirror images follow, if the recipe's training flips.
-        """
-
-    def map_candidates(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
-        """Its results on what the earlier steps find in the images and in their mirror images.
-
-        Those steps have learned from these images, so their scores are too good.
-        """
-
-    def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
-        """Its results on what the earlier steps find in images when trained without them."""
-
-    def map(
-        self, function: Callable[..., T], items: Sequence[Any], common: State | None = None
-    ) -> Iterator[T]:
-        """Its result on each item: one for each class, say.
-
-        `common` is stored once, shared by the workers, and passed before each item.
-        """
 
 
 class Arrow(NamedTuple):
@@ -90,22 +42,60 @@ class Graph(NamedTuple):
 
 
 class Step(Component):
-    """A component that looks at boxes in an image."""
+    """A component that learns from a training set, and turns boxes into boxes."""
 
+    takes_boxes: ClassVar[bool] = True
+    """Whether it looks at the boxes that it is given. A cascade's first step usually does not."""
     memorises: ClassVar[bool] = True
     """Whether it does better on its training images. If so, cross-fitting trains it again."""
+    learns_from_detections: ClassVar[bool] = False
+    """Whether it calls `map_detections`. If so, the earlier steps are cross-fitted."""
+    gives_margins: ClassVar[bool] = False
+    """Whether its scores are margins, on which the next step may set a rejection threshold."""
+    suits_any_stage: ClassVar[bool] = False
+    """Whether what it has learned also holds after an earlier stage, for that stage's AP."""
 
     channels: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The channels that it uses, if not the recipe's."""
     pyramid: Pyramid | None = None
     """Its pyramid levels, as cells along a side, if not the recipe's."""
 
+    @abstractmethod
+    def train(self, training: TrainingSet) -> State:
+        """Learn from the training set."""
+
+    @abstractmethod
+    def apply(self, view: View, detections: Detections, state: State) -> Detections:
+        """The boxes after this step, from those before it."""
+
+    def cross_fit(self, training: TrainingSet, state: State) -> Iterable[State]:
+        """For each fold, what it learns without that fold. `state` is from all the images."""
+        return map(self.train, training.without_each_fold())
+
+    def training_inputs(self, options: Training) -> list[Any]:
+        """The training options that its state depends on, for the cache key."""
+        return [options.folds, options.held_out_images] if self.takes_boxes else []
+
     @property
     def blocks(self) -> list[Block]:
         return [Block(name, level) for name in self.channels or () for level in self.pyramid or ()]
 
+    @property
+    def title(self) -> str:
+        """What reports and messages call it."""
+        return self.name
+
+    @property
+    def stage_title(self) -> str:
+        """What `stages` in metrics.json calls it."""
+        return self.name
+
     def check(self, channels: Mapping[str, Channel]) -> None:
         """Raise a `ValueError` if it cannot work with these, its channels."""
+
+    def thresholds(self, state: State) -> dict[str, float]:
+        """By class, the least of its scores that `detect` gives by default."""
+        return {}
 
     def tables(self, state: State) -> Tables:
         """Named numbers for the report, by the title of their table."""
@@ -115,87 +105,107 @@ class Step(Component):
         """Graphs for the report and for Graphviz, by their title."""
         return {}
 
+    def report_parts(self, state: State) -> Mapping[str, State]:
+        """The states that `tables` and `graphs` are called on, by the name of their column."""
+        return {"": state}
 
-class Proposer(Step):
+    def report_scores(self, view: View, label: str, boxes: Floats, state: State) -> Floats | None:
+        """A score for each of (n, 4) boxes, for the report's ROC curve, if it can give one."""
+        return None
+
+
+class KeepsBest(Step):
+    """A step that passes on only its best boxes."""
+
+    likely_score: ClassVar[float] = -2.0
+    """A box that scores higher may well be an object."""
+
+    keep: PositiveInt | None = None
+    """The most boxes that it passes on for each class in an image."""
+    min_keep: PositiveInt | None = None
+    """Without `keep`, it passes on this many boxes, and one more for each further likely object.
+    With neither, it passes on all."""
+
+    def select(self, ranked: ScoredBoxes) -> ScoredBoxes:
+        """Those that it passes on, of boxes that come with the best first."""
+        if self.keep or not self.min_keep:
+            return ranked[: self.keep]
+        return ranked.head_and_peaks(self.min_keep, self.likely_score)
+
+
+class Proposer(KeepsBest):
     """Gives scored candidate boxes, for each class or for all."""
 
     kind = "proposer"
+    takes_boxes = False
+    likely_score = 0.0
 
-    keep: int = Field(default=2000, ge=1, le=MAX_CANDIDATES)
-    """The number of candidates for each class in an image."""
+    keep: int | None = Field(default=2000, ge=1, le=MAX_CANDIDATES)
 
     def fit(self, training: TrainingSet) -> State:
         return {}
 
     @abstractmethod
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
-        """Up to `keep` boxes for each class, the best first. Classes may share one object."""
+        """The best `keep` boxes for each class, in order. Classes may share one `ScoredBoxes`.
+
+        If `self.keep` is None, it should go on to the last box that may well be an object.
+        """
+
+    def train(self, training: TrainingSet) -> State:
+        return self.fit(training)
+
+    def apply(self, view: View, detections: Detections, state: State) -> Detections:
+        keep = self.keep or self.min_keep or MAX_CANDIDATES
+        return map_boxes(self.select, self.propose(view, list(detections), keep, state))
 
 
 class Stage(Step):
-    """What may stand in a recipe's `stages`: a classifier or a rescorer."""
+    """What may follow the proposer: a classifier or a rescorer."""
 
     kind = "classifier or rescorer"
 
 
-@dataclass(frozen=True)
-class Regions:
-    """A class's working set: for each block the regions' histograms, and their labels."""
-
-    blocks: Sequence[Packed]
-    positive: Mask
-
-
-@dataclass(frozen=True)
-class Fit:
-    state: State
-    support: Floats
-    """How much each region matters, such as its α. Negatives at 0 leave the working set."""
-
-
-class Classifier(Stage):
-    """Learns one class from labelled regions under a kernel, then scores boxes.
-
-    The engine pools the regions and mines the negatives: those that score above −1.
-    """
+class StageClassifier(KeepsBest, Stage):
+    """Scores candidate boxes by their look: with one model for each class, or with one for all."""
 
     kind = "classifier"
-    exact_options: ClassVar = {"round_histograms": False, "errors_per_object": None}
-
-    kernel: Kernel
-    """What compares two regions in one block."""
-    keep: PositiveInt | None = None
-    """The number of boxes that it passes on for each class in an image; by default all."""
-    carry: NonNegativeFloat = 0.0
-    """The weight with which the score that a box came with is added to its new one."""
-    round_histograms: bool = True
-    """Keep training regions and support vectors in 8 bits a bin."""
-    errors_per_object: PositiveInt | None = 35
-    """After another classifier, skip the boxes under a floor on that one's score. The floor
-    passes this many wrong boxes in the training images for each object in them, or more if it
-    would otherwise cut over 2% of the positives."""
-
-    def check(self, channels: Mapping[str, Channel]) -> None:
-        self.kernel.check(channels)
 
     def suited(self, census: Census) -> dict[str, Any]:
-        return {"keep": max(100, 15 * census.objects_of_class)}
+        return {"keep": None, "min_keep": max(100, 15 * census.objects_of_class)}
+
+
+class Head(StageClassifier):
+    """A classifier that all classes share. It sees each box once, and may move it."""
+
+    min_score: ClassVar[float] = float("-inf")
+    """A box is passed on for the classes for which it scores this or more."""
 
     @abstractmethod
-    def fit(self, regions: Regions, previous: State | None) -> Fit:
-        """Learn from the working set. `previous` is the state after the last round, if any."""
+    def fit(self, training: TrainingSet) -> State:
+        """Learn, usually from `training.map_candidates`."""
 
     @abstractmethod
-    def score(self, view: View, boxes: Floats, state: State) -> Floats:
-        """A score for each of (n, 4) boxes."""
+    def predict(self, view: View, boxes: Floats, state: State) -> tuple[Floats, Floats]:
+        """From (n, 4) boxes, the best first: (m, 4) boxes and their (m, classes) log-odds."""
+
+    def train(self, training: TrainingSet) -> State:
+        return self.fit(training) | {"classes": list(training.classes)}
+
+    def apply(self, view: View, detections: Detections, state: State) -> Detections:
+        if not len(candidates := all_boxes(detections)):
+            return detections
+        boxes, scores = self.predict(view, candidates.boxes, state)
+        return {
+            label: self.select(ScoredBoxes(boxes, own)[own >= self.min_score].best())
+            for label, own in zip(state["classes"], scores.T, strict=True)
+        }
 
 
 class Rescorer(Stage):
     """Takes an image's boxes of all classes, and drops, moves or rescores them."""
 
     kind = "rescorer"
-    learns_from_detections: ClassVar[bool] = False
-    """If so, the earlier steps are cross-fitted, for `map_detections`."""
 
     def fit(self, training: TrainingSet) -> State:
         return {}
@@ -203,6 +213,8 @@ class Rescorer(Stage):
     @abstractmethod
     def rescore(self, view: View, detections: Detections, state: State) -> Detections: ...
 
-    def thresholds(self, state: State) -> dict[str, float]:
-        """By class, the least of its scores that `detect` gives by default."""
-        return {}
+    def train(self, training: TrainingSet) -> State:
+        return self.fit(training)
+
+    def apply(self, view: View, detections: Detections, state: State) -> Detections:
+        return self.rescore(view, detections, state)

@@ -1,4 +1,4 @@
-"""A proposer that all classes share: a small network scores and moves fixed boxes.
+"""A proposer that all classes share: a small MLP scores and moves fixed boxes.
 
 It sees a box and a ring around it on a coarse grid, in a few principal components of its channels.
 """
@@ -27,7 +27,7 @@ from mkframe.api import (
     boxes_of,
     in_parts,
 )
-from mkframe.learning import Network, Samples, jitter_boxes, train_mlp
+from mkframe.learning import Network, Samples, fit_with_mining, jitter_boxes, train_mlp
 from mkframe.ops import Integral, apply_offsets, as_float32, expand_boxes, ranking
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.anchors import anchor_shapes, anchors
@@ -42,17 +42,17 @@ _BOXES_AT_ONCE = 512
 
 
 class AnchorBoxes(Proposer):
-    """A small network scores and moves fixed boxes of the training shapes, for all classes."""
+    """A small MLP scores and moves fixed boxes of the training shapes, for all classes."""
 
     name = "anchor-boxes"
     memorises = False
 
     pyramid: Pyramid = Field(default=(5,), max_length=1)
     """The one level on which a box and its ring are pooled."""
-    keep: int = Field(default=1000, ge=1, le=20_000)
-    """The number of candidates in an image."""
+    keep: int | None = Field(default=1000, ge=1, le=20_000)
+    """The most candidates in an image."""
     overlap: Overlap = 0.7
-    """A candidate that overlaps a better one by more than this is dropped."""
+    """A candidate whose IoU with a better one is over this is dropped."""
     anchors: int = Field(default=40_000, ge=100, le=1_000_000)
     """The most fixed boxes in an image."""
     spacing: float = Field(default=1.0, ge=1)
@@ -62,7 +62,7 @@ class AnchorBoxes(Proposer):
     width: PositiveInt = 64
     """The number of hidden units."""
     samples: PositiveInt = 100_000
-    """The number of boxes that it first learns from. Its errors then add a third as many."""
+    """The number of boxes that it first learns from. Hard negatives then add a third as many."""
     epochs: PositiveFloat = 4.0
     """How often its last fit goes over those boxes."""
 
@@ -72,7 +72,8 @@ class AnchorBoxes(Proposer):
 
     def suited(self, census: Census) -> dict[str, Any]:
         return {
-            "keep": int(np.clip(20 * census.objects_in_image, 100, 2000)),
+            "keep": None,
+            "min_keep": int(np.clip(20 * census.objects_in_image, 100, 2000)),
             "samples": int(np.clip(50 * len(census.sides), 30_000, 150_000)),
         }
 
@@ -84,23 +85,33 @@ class AnchorBoxes(Proposer):
         state = self._principal_components(np.concatenate(list(cells)))
         state["shapes"] = anchor_shapes(boxes[:, 2:] - boxes[:, :2])
 
-        draw = functools.partial(self._samples, training.classes, state, self.samples / 2 / count)
-        samples = list(training.map_images(draw, flipped=True))
-        first = self._train(training, samples, self.epochs / 3)
-        mined = min(count, max(_FEWEST_MINED_IMAGES, self.samples // _SAMPLES_FOR_A_MINED_IMAGE))
-        mine = functools.partial(
-            self._samples, training.classes, state | {"network": first}, self.samples / 3 / mined
-        )
-        samples += training.map_images(mine, images=range(mined))
-        return state | {"network": self._train(training, samples, self.epochs)}
+        def mine(network: Network | None, number: int) -> list[Samples]:
+            draw = functools.partial(self._samples, training.classes, state, network)
+            if network is None:
+                draw = functools.partial(draw, self.samples / 2 / count)
+                return list(training.map_images(draw, flipped=True))
+            images = min(
+                count, max(_FEWEST_MINED_IMAGES, self.samples // _SAMPLES_FOR_A_MINED_IMAGE)
+            )
+            draw = functools.partial(draw, self.samples / 3 / images)
+            return list(training.map_images(draw, images=range(images)))
+
+        def fit(mined: Sequence[list[Samples]], previous: Network | None) -> Network:
+            samples = Samples.join([image for part in mined for image in part])
+            epochs = self.epochs if previous else self.epochs / 3
+            return train_mlp(training.map, samples, 1, self.width, epochs, training.seed)
+
+        return state | {"network": fit_with_mining(mine, fit, range(2))}
 
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
-        scored, offsets = self._scan(view, self._describer(view, state), state)
-        best = ranking(scored.scores)[: max(8 * self.keep, keep)]
+        scored, offsets = self._scan(view, self._describer(view, state), state, state["network"])
+        likely = 0 if self.keep else np.count_nonzero(scored.scores > self.likely_score)
+        # Most of the best anchors move onto each other, and fall to NMS.
+        best = ranking(scored.scores)[: max(8 * (self.keep or self.min_keep or 0), keep, likely)]
         found = ScoredBoxes(
             apply_offsets(scored.boxes[best], offsets[best], view.size), scored.scores[best]
         )
-        return dict.fromkeys(classes, found.suppressed(self.overlap, keep))
+        return dict.fromkeys(classes, found.suppressed(self.overlap, max(keep, likely)))
 
     def _cells(self, view: View) -> tuple[Floats, float]:
         """The channels' maps side by side, on the finest one's grid; and its stride."""
@@ -135,21 +146,28 @@ class AnchorBoxes(Proposer):
         return lambda boxes: integral.pool(expand_boxes(boxes, MARGIN), level, "l2") * gain
 
     def _scan(
-        self, view: View, describe: Callable[[Floats], Floats], state: State
+        self, view: View, describe: Callable[[Floats], Floats], state: State, network: Network
     ) -> tuple[ScoredBoxes, Floats]:
         boxes = anchors(state["shapes"], view.size, self.anchors, self.spacing)
         parts = in_parts(boxes, _BOXES_AT_ONCE)
-        scores, offsets = zip(*(state["network"](describe(part)) for part in parts), strict=True)
+        scores, offsets = zip(*(network(describe(part)) for part in parts), strict=True)
         return ScoredBoxes(boxes, np.concatenate(scores)[:, 0]), np.concatenate(offsets)
 
-    def _samples(self, classes: Sequence[str], state: State, wanted: float, view: View) -> Samples:
-        """Boxes around the objects and anywhere; or, once there is a network, its favourites."""
-        rng = seeded_rng(view.size, boxes_of(view.objects).tolist(), "network" in state)
+    def _samples(
+        self,
+        classes: Sequence[str],
+        state: State,
+        network: Network | None,
+        wanted: float,
+        view: View,
+    ) -> Samples:
+        """Boxes around the objects and anywhere; or those that `network` scores highest."""
+        rng = seeded_rng(view.size, boxes_of(view.objects).tolist(), bool(network))
         objects = [item._replace(label="") for item in view.objects if item.label in classes]
         describe, count = self._describer(view, state), int(np.clip(wanted, 8, 2000))
-        if "network" in state:
-            favourites = self._scan(view, describe, state)[0].best(3 * count).boxes
-            boxes = rng.permutation(favourites)[:count]
+        if network:
+            best = self._scan(view, describe, state, network)[0].best(3 * count).boxes
+            boxes = rng.permutation(best)[:count]
         else:
             every = anchors(state["shapes"], view.size, self.anchors // 4, self.spacing)
             near = jitter_boxes(objects, count // 2, SPREAD, view.size, rng)
@@ -158,9 +176,6 @@ class AnchorBoxes(Proposer):
                 [near, apply_offsets(anywhere, rng.normal(0, 0.1, anywhere.shape), view.size)]
             )
         return Samples.of(boxes, describe, objects, [""], RAMP)
-
-    def _train(self, training: TrainingSet, samples: Sequence[Samples], epochs: float) -> Network:
-        return train_mlp(training.map, Samples.join(samples), 1, self.width, epochs)
 
 
 def _resampled(dense: DenseMap, like: DenseMap) -> Floats:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -21,7 +21,7 @@ from mkframe.api import (
     View,
     boxes_of,
 )
-from mkframe.learning import SvmProblem
+from mkframe.learning import SvmProblem, fit_with_mining
 from mkframe.ops import as_float32, ranking
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.score_maps import Windows, linear_scores
@@ -29,6 +29,9 @@ from mkframe_builtins.proposers.window_shapes import cluster_shapes, intervals
 
 MOST_POSITIVES = 600
 _MINED_CANDIDATES = 300
+
+Pooled: TypeAlias = dict[str, list[list[Packed]]]
+"""For each class, each image's blocks."""
 
 
 class SlidingWindow(Proposer):
@@ -73,23 +76,24 @@ class SlidingWindow(Proposer):
                 "shapes": cluster_shapes(self.constrained(boxes[:, 2:] - boxes[:, :2]), self.shapes)
             }
         found = training.map_images(functools.partial(self._positives, classes), flipped=True)
-        regions = _gathered(found, classes, MOST_POSITIVES)
-        positives = {label: sum(len(rows[0]) for rows in regions[label]) for label in classes}
-        for number in range(self.rounds + 1):
-            mine = functools.partial(self._negatives, state)
+        positives = _gathered(found, classes, MOST_POSITIVES)
+
+        def mine(previous: State | None, number: int) -> Pooled:
             first = number * self.mined_images
-            images = [(first + i) % len(training.sizes) for i in range(self.mined_images)]
-            mined = _gathered(
-                training.map_images(mine, images=sorted(set(images))), classes, np.inf
-            )
-            regions = {label: regions[label] + mined[label] for label in classes}
-            items = [
-                [positives[x], list(map(Packed.join, zip(*regions[x], strict=True)))]
-                for x in classes
-            ]
+            images = {(first + i) % len(training.sizes) for i in range(self.mined_images)}
+            search = functools.partial(self._negatives, previous or state)
+            return _gathered(training.map_images(search, images=sorted(images)), classes, np.inf)
+
+        def fit(mined: Sequence[Pooled], previous: State | None) -> State:
+            items = []
+            for label in classes:
+                images = [blocks for part in (positives, *mined) for blocks in part[label]]
+                count = sum(len(blocks[0]) for blocks in positives[label])
+                items.append([count, list(map(Packed.join, zip(*images, strict=True)))])
             fitted = training.map(self._solve, items)
-            state = {x: state[x] | svm for x, svm in zip(classes, fitted, strict=True)}
-        return state
+            return {x: state[x] | svm for x, svm in zip(classes, fitted, strict=True)}
+
+        return fit_with_mining(mine, fit, range(self.rounds + 1))
 
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
         return {label: self._best(view.for_class(label), keep, state[label]) for label in classes}
@@ -126,8 +130,8 @@ class SlidingWindow(Proposer):
     def _negatives(self, state: State, view: View) -> State:
         pooled = {}
         for label, found in self.propose(view, list(state), _MINED_CANDIDATES, state).items():
-            errors = self.negatives.errors(found, boxes_of(view.objects, label))
-            pooled[label] = self._pooled(view, label, self.negatives.hardest(errors).boxes)
+            allowed = self.negatives.allowed(found, view.objects, label)
+            pooled[label] = self._pooled(view, label, self.negatives.hardest(allowed).boxes)
         return pooled
 
     def _solve(self, regions: tuple[int, list[Packed]]) -> State:
@@ -156,11 +160,9 @@ class FixedAspectWindow(SlidingWindow):
         return np.sqrt(sizes.prod(axis=1, keepdims=True)) * [stretch, 1 / stretch]
 
 
-def _gathered(
-    images: Iterable[State], classes: Sequence[str], most: float
-) -> dict[str, list[list[Packed]]]:
-    """For each class, each image's blocks, until there are `most` regions."""
-    regions: dict[str, list[list[Packed]]] = {label: [] for label in classes}
+def _gathered(images: Iterable[State], classes: Sequence[str], most: float) -> Pooled:
+    """The images' regions, until a class has `most`."""
+    regions: Pooled = {label: [] for label in classes}
     counts = dict.fromkeys(classes, 0)
     for image in images:
         for label, blocks in image.items():

@@ -24,8 +24,8 @@ from mkframe.api import (
     View,
     boxes_of,
 )
-from mkframe.learning import SvmProblem
-from mkframe.ops import as_float32, box_iou, point_cells
+from mkframe.learning import SvmProblem, may_be_negative
+from mkframe.ops import as_float32, point_cells
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.best_rectangle import best_rectangles
 
@@ -47,7 +47,7 @@ class SubwindowSearch(Proposer):
     negatives: PositiveInt = 2400
     """The number of random boxes for each class."""
     negative_overlap: Overlap = 0.3
-    """They overlap each object of the class by less than this."""
+    """Their IoU with each object of the class is under this."""
 
     def check(self, channels: Mapping[str, Channel]) -> None:
         if next(iter(channels.values())).signed:
@@ -96,9 +96,9 @@ class SubwindowSearch(Proposer):
         random_boxes = np.hstack([corners, corners + sides]) * np.tile(view.size, 2)
         boxes = np.vstack([boxes_of(objects), random_boxes])
         owners = np.array([classes.index(item.label) for item in objects] + [-1] * count)
-        nearest = [box_iou(boxes, boxes_of(view.objects, x)).max(1, initial=0) for x in classes]
+        negative = [may_be_negative(boxes, view.objects, x, self.negative_overlap) for x in classes]
         (histograms,) = view.pool(boxes, [self._block], "l1")
-        allowed = (np.transpose(nearest) < self.negative_overlap) & (owners[:, None] < 0)
+        allowed = np.transpose(negative) & (owners[:, None] < 0)
         return {"regions": Packed.of(histograms), "owners": owners, "allowed": allowed}
 
     def _solve(self, common: State, rows: Sequence[np.ndarray]) -> State:

@@ -4,10 +4,9 @@ from mkframe.api import Rescorer, hookimpl
 from mkframe_builtins.rescorers.box_regression import BoxRegression
 from mkframe_builtins.rescorers.calibration import Calibration
 from mkframe_builtins.rescorers.joint_mkl import JointMkl
-from mkframe_builtins.rescorers.region_network import RegionNetwork
 from mkframe_builtins.rescorers.suppression import Suppression, TunedSuppression
 
 
 @hookimpl
 def mkframe_rescorers() -> list[type[Rescorer]]:
-    return [BoxRegression, Calibration, JointMkl, RegionNetwork, Suppression, TunedSuppression]
+    return [BoxRegression, Calibration, JointMkl, Suppression, TunedSuppression]

@@ -24,13 +24,12 @@ from mkframe.api import (
     in_parts,
 )
 from mkframe.learning import Samples, jitter_boxes
-from mkframe.ops import apply_offsets, as_float32
+from mkframe.ops import apply_offsets, as_float32, region_features
 from mkframe.runtime import seeded_rng
-from mkframe_builtins.rescorers.region_features import described
 
 SPREAD = 0.25
 RAMP = (0.35, 0.36)
-"""A box that overlaps its object less is too far away to learn from."""
+"""A box with a lower IoU is too far away to learn from."""
 FROM_AN_IMAGE = 16
 """The fewest samples that are worth an image's maps."""
 _MOST_VALUES = 3e8
@@ -70,7 +69,7 @@ class BoxRegression(Rescorer):
 
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
         def regressed(boxes: Floats, weights: Floats) -> Floats:
-            features = described(view, self.blocks, self.margin, boxes)
+            features = region_features(view, self.blocks, self.margin, boxes)
             return apply_offsets(boxes, features @ weights[:-1] + weights[-1], view.size)
 
         return {
@@ -83,12 +82,14 @@ class BoxRegression(Rescorer):
         }
 
     def _length(self, view: View) -> int:
-        return described(view, self.blocks, self.margin, as_float32([(0, 0, *view.size)])).shape[1]
+        return region_features(
+            view, self.blocks, self.margin, as_float32([(0, 0, *view.size)])
+        ).shape[1]
 
     def _samples(self, classes: Sequence[str], count: int, view: View) -> Samples:
         objects = [item for item in view.objects if item.label in classes]
         rng = seeded_rng(view.size, boxes_of(objects).tolist())
-        describe = functools.partial(described, view, self.blocks, self.margin)
+        describe = functools.partial(region_features, view, self.blocks, self.margin)
         boxes = jitter_boxes(objects, count, SPREAD, view.size, rng)
         samples = Samples.of(boxes, describe, objects, classes, RAMP)
         return samples[samples.quality > 0]

@@ -7,11 +7,12 @@ between images and spread to the candidates.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mkframe.api import Floats, Ints, Kernel, Mask, Packed
-from mkframe.learning import Machine, SvmProblem, learn_kernel_weights
+from mkframe.learning import Machine, SvmProblem, fit_with_mining, learn_kernel_weights
 
 GRAM_BYTES = 1e9
 _ROWS_AT_ONCE = 2048
@@ -67,29 +68,40 @@ class Candidates:
         return scores
 
 
+class Solved(NamedTuple):
+    working_set: Ints
+    problem: SvmProblem
+    machine: Machine
+
+
 def bootstrap(
-    candidates: Candidates, negatives: Ints, size: int, rounds: int, cost: float
-) -> tuple[Ints, SvmProblem, Machine]:
-    """The last working set, its problem and its machine. `negatives` are taken in their order."""
+    candidates: Candidates, negatives: Ints, size: int, rounds: int, cost: float, seed: int
+) -> Solved:
+    """Fit to at most `size` candidates. The first round takes `negatives` in their order."""
     size = min(size, int((GRAM_BYTES / 4 / len(candidates.contexts)) ** 0.5))
     hits = np.flatnonzero(candidates.hit)
-    positives = np.random.default_rng(0).permutation(hits)[: size // 3]
-    chosen, weights = negatives[: size - len(positives)], None
-    for left in range(rounds, -1, -1):
-        working_set = np.concatenate([positives, chosen])
-        problem = SvmProblem(candidates.grams(working_set), candidates.hit[working_set], cost)
-        machine = learn_kernel_weights(
-            problem, None, start=weights, tolerance=1e-3 if left else 1e-4
-        )
-        if not left or len(chosen) == len(negatives):
-            break
+    positives = np.random.default_rng(seed % 2**32).permutation(hits)[: size // 3]
+    room = size - len(positives)
+
+    def mine(previous: Solved | None, number: int) -> Ints:
+        if previous is None:
+            return negatives[:room]
         # Support vectors stay, unless clearly harder negatives need their room.
+        working_set, _, machine = previous
         scores = candidates.scores(working_set, [machine])[negatives, 0]
         support = np.isin(negatives, working_set[machine.coefficients != 0])
         priority = np.where(support, np.maximum(scores, -0.9), scores)
-        chosen = negatives[np.argsort(-priority, kind="stable")[: len(chosen)]]
-        weights = machine.weights + 0.01
-    return working_set, problem, machine
+        return negatives[np.argsort(-priority, kind="stable")[:room]]
+
+    def fit(mined: Sequence[Ints], previous: Solved | None) -> Solved:
+        working_set = np.concatenate([positives, mined[-1]])
+        problem = SvmProblem(candidates.grams(working_set), candidates.hit[working_set], cost)
+        start = previous.machine.weights + 0.01 if previous else None
+        tolerance = 1e-4 if len(mined) > rounds else 1e-3
+        machine = learn_kernel_weights(problem, None, start=start, tolerance=tolerance)
+        return Solved(working_set, problem, machine)
+
+    return fit_with_mining(mine, fit, range(1 + rounds if len(negatives) > room else 1))
 
 
 def held_out_scores(

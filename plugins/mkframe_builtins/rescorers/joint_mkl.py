@@ -99,7 +99,7 @@ class JointMkl(Rescorer):
             for number, (label, own) in enumerate(matches.items(), 1)
         ]
         del images
-        common = {"contexts": contexts, "scales": scales}
+        common = {"contexts": contexts, "scales": scales, "seed": training.seed}
         machines = list(training.map(self._fit_class, items, common))
         if self.score:
             _add_blends(dict(zip(classes, machines, strict=True)), matches, known)
@@ -209,7 +209,7 @@ class JointMkl(Rescorer):
         negatives = np.flatnonzero(~hit)
         negatives = negatives if self.score else seeded_rng(own).permutation(negatives)
         samples, problem, machine = bootstrap(
-            candidates, negatives, self.working_set, self.rounds, self.cost
+            candidates, negatives, self.working_set, self.rounds, self.cost, common["seed"]
         )
         held_out = None
         if self.score:

@@ -1,4 +1,4 @@
-"""Non-maximum suppression (Sec. 4.2): with a stated overlap, or with learned ones."""
+"""Non-maximum suppression (Sec. 4.2): with a stated IoU threshold, or with learned ones."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from mkframe.api import (
     Census,
     Detections,
+    KeepsBest,
     Overlap,
     Rescorer,
     ScoredBoxes,
@@ -18,37 +19,36 @@ from mkframe.api import (
     View,
 )
 from mkframe.evaluation import Matches, average_precision, f1_scores, pr_curve
-from mkframe.ops import box_iou
+from mkframe.ops import box_iou, map_boxes
 from mkframe_builtins.rescorers.held_out import HeldOut, noted
 
 WITHIN = (0.3, 0.4, 0.2, 0.5, 0.1, 0.6)
 ACROSS = (0.6, 0.7, 0.5, 0.8, 0.9, 1.0)
 VOTES = (1.0, 0.7, 0.5, 0.3)
-"""The overlaps that are tried. A later one must do better than an earlier one."""
+"""The IoU thresholds that are tried. A later one must do better than an earlier one."""
 OWN_CHOICE = 100
-"""A class with this many objects gets an overlap of its own."""
+"""A class with this many objects gets a threshold of its own."""
 
 
-class Suppression(Rescorer):
+class Suppression(KeepsBest, Rescorer):
     """Keeps each class's best boxes that do not overlap a better one."""
 
     name = "nms"
 
     channels: tuple[str, ...] = ()
     overlap: Overlap = 0.2
-    """A box that overlaps a better one by more than this is dropped."""
-    keep: PositiveInt = 10
-    """The most detections of one class in an image."""
+    """A box whose IoU with a better one is over this is dropped."""
+    keep: PositiveInt | None = 10
 
     def suited(self, census: Census) -> dict[str, Any]:
-        return {"keep": _room_for(census)}
+        return _limits(census)
 
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
-        return _within(detections, dict.fromkeys(detections, self.overlap), self.keep)
+        return map_boxes(lambda x: self.select(x.suppressed(self.overlap, self.keep)), detections)
 
 
-class TunedSuppression(Rescorer):
-    """Suppression within and across classes, at the overlaps that do best on held-out images.
+class TunedSuppression(KeepsBest, Rescorer):
+    """NMS within and across classes, at the IoU thresholds that do best out of fold.
 
     Where that helps too, a box that is kept moves to the mean of those around it.
     """
@@ -56,13 +56,13 @@ class TunedSuppression(Rescorer):
     name = "tuned-nms"
     learns_from_detections = True
     memorises = False
+    suits_any_stage = True
 
     channels: tuple[str, ...] = ()
-    keep: PositiveInt = 100
-    """The most detections of one class in an image."""
+    keep: PositiveInt | None = 100
 
     def suited(self, census: Census) -> dict[str, Any]:
-        return {"keep": _room_for(census)}
+        return _limits(census)
 
     def fit(self, training: TrainingSet) -> State:
         held_out = HeldOut.of(training.map_detections(noted))
@@ -72,7 +72,7 @@ class TunedSuppression(Rescorer):
             return {label: (_merit(own), own.objects) for label, own in matches.items()}
 
         def within(limits: Mapping[str, float], vote: float = 1.0) -> list[Detections]:
-            return [_within(image, limits, self.keep, vote) for image in held_out.detections]
+            return [self._within(image, limits, vote) for image in held_out.detections]
 
         tried = {x: merits(within(dict.fromkeys(training.classes, x))) for x in WITHIN}
         common = _best({x: _mean(by_class) for x, by_class in tried.items()})
@@ -86,45 +86,40 @@ class TunedSuppression(Rescorer):
         return {"within": chosen, "vote": vote, "across": _best(across)}
 
     def rescore(self, view: View, detections: Detections, state: State) -> Detections:
-        return _across(
-            _within(detections, state["within"], self.keep, state["vote"]), state["across"]
-        )
+        return _across(self._within(detections, state["within"], state["vote"]), state["across"])
 
     def tables(self, state: State) -> Tables:
-        return {"Suppression overlaps": state["within"] | {"(across classes)": state["across"]}}
+        return {"NMS IoU thresholds": state["within"] | {"(across classes)": state["across"]}}
+
+    def _within(self, detections: Detections, ious: Mapping[str, float], vote: float) -> Detections:
+        kept = {x: self.select(own.suppressed(ious[x], self.keep)) for x, own in detections.items()}
+        if vote >= 1:
+            return kept
+        return {label: _voted(found, detections[label], vote) for label, found in kept.items()}
 
 
-def _room_for(census: Census) -> int:
-    return 20 + 3 * census.objects_of_class
+def _limits(census: Census) -> dict[str, Any]:
+    return {"keep": None, "min_keep": 20 + 3 * census.objects_of_class}
 
 
-def _within(
-    detections: Detections, limits: Mapping[str, float], keep: int, vote: float = 1.0
-) -> Detections:
-    kept = {label: found.suppressed(limits[label], keep) for label, found in detections.items()}
-    if vote >= 1:
-        return kept
-    return {label: _voted(found, detections[label], vote) for label, found in kept.items()}
-
-
-def _voted(kept: ScoredBoxes, voters: ScoredBoxes, overlap: float) -> ScoredBoxes:
-    """Each box moves to the mean of those that overlap it so much, weighted by their scores."""
+def _voted(kept: ScoredBoxes, voters: ScoredBoxes, iou: float) -> ScoredBoxes:
+    """Each box moves to the mean of those with a higher IoU, weighted by their scores."""
     gaps = np.minimum(voters.scores - kept.scores[:, None], 0)
-    weights = np.exp(gaps) * (box_iou(kept.boxes, voters.boxes) > overlap)
+    weights = np.exp(gaps) * (box_iou(kept.boxes, voters.boxes) > iou)
     totals = weights.sum(axis=1, keepdims=True)
     means = weights @ voters.boxes / np.maximum(totals, 1e-9)
     return ScoredBoxes(np.where(totals > 0, means, kept.boxes), kept.scores)
 
 
-def _across(detections: Detections, overlap: float) -> Detections:
-    if overlap >= 1 or len(detections) == 1:
+def _across(detections: Detections, iou: float) -> Detections:
+    if iou >= 1 or len(detections) == 1:
         return detections
     parts = detections.values()
     every = ScoredBoxes(
         *(np.concatenate([getattr(x, f) for x in parts]) for f in ("boxes", "scores"))
     )
     kept = np.zeros(len(every), bool)
-    kept[every.survivors(overlap, len(every))] = True
+    kept[every.survivors(iou)] = True
     masks = np.split(kept, np.cumsum([len(found) for found in parts])[:-1])
     return {label: x[mask] for (label, x), mask in zip(detections.items(), masks, strict=True)}
 

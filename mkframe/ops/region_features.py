@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mkframe.api import Block, Floats, View
-from mkframe.ops import expand_boxes
+from mkframe.ops.arrays import Floats
+from mkframe.ops.offsets import expand_boxes
+from mkframe.ops.pooling import Block
+from mkframe.ops.view import View
 
 
-def described(view: View, blocks: Sequence[Block], margin: float, boxes: Floats) -> Floats:
+def region_features(view: View, blocks: Sequence[Block], margin: float, boxes: Floats) -> Floats:
     """The roots of the normalised histograms, whose mean square is 1, and the aspect ratio.
 
     A dot product of such rows is the Hellinger kernel.

@@ -1,0 +1,48 @@
+"""Hard-negative mining (Sec. 4.2): which boxes may be negatives, and the loop that mines them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from mkframe.data.annotations import Object, boxes_of, in_crowd
+from mkframe.evaluation.matching import MATCH_IOU
+from mkframe.ops.arrays import Floats, Mask
+from mkframe.ops.boxes import box_iou
+
+Model = TypeVar("Model")
+Mined = TypeVar("Mined")
+
+
+def may_be_negative(
+    boxes: Floats, objects: Sequence[Object], label: str | None = None, max_iou: float = np.inf
+) -> Mask:
+    """Which of an image's (n, 4) boxes may be negatives for one class, or for all classes.
+
+    Every learner asks this. A negative's IoU with each object is under `max_iou`. Whatever that
+    limit, it neither matches an ignored (`difficult`) object nor lies in a crowd, since the labels
+    do not say that such a box is wrong.
+    """
+    own = [item for item in objects if label in (None, item.label)]
+    limits = np.array([min(max_iou, MATCH_IOU) if item.difficult else max_iou for item in own])
+    return (box_iou(boxes_of(own), boxes) < limits[:, None]).all(axis=0) & ~in_crowd(boxes, own)
+
+
+def fit_with_mining(
+    mine: Callable[[Model | None, int], Mined],
+    fit: Callable[[Sequence[Mined], Model | None], Model],
+    rounds: Iterable[int],
+    model: Model | None = None,
+) -> Model:
+    """In each round, mine the last model's errors and fit again. Return the last model.
+
+    `mine(model, round)` gives the round's new samples: without a model, the positives and some
+    easy negatives. `fit(mined, model)` gets the samples of each round so far.
+    """
+    mined: list[Mined] = []
+    for number in rounds:
+        mined.append(mine(model, number))
+        model = fit(mined, model)
+    if model is None:
+        raise ValueError("mining needs a round, or a model to start from")
+    return model

@@ -1,0 +1,81 @@
+"""A data set's images as training sees them: scaled, perhaps mirrored, shuffled and in subsets."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mkframe.data.annotations import Object, Record, boxes_of
+from mkframe.data.images import Scaling, read_image
+from mkframe.data.subsets import stratified_parts
+from mkframe.ops.arrays import Pixels
+from mkframe.ops.boxes import mirrored, rescaled
+from mkframe.runtime.accounting import attributed_to
+from mkframe.runtime.cache import key_of
+
+
+@dataclass(frozen=True)
+class TrainingImage:
+    """An image of a data set, at the working size and perhaps mirrored."""
+
+    record: Record
+    scaling: Scaling
+    flipped: bool = False
+
+    @property
+    def original_size(self) -> tuple[int, int]:
+        assert self.record.size is not None  # `repaired` has measured the image
+        return self.record.size
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.scaling.working_size(self.original_size)
+
+    @property
+    def key(self) -> tuple[str, bool, int, bool]:
+        """What its pixels depend on, but for `enlarge`, which the runner's key holds."""
+        return self.record.digest, self.record.follow_exif, self.scaling.long_side, self.flipped
+
+    @property
+    def number(self) -> int:
+        """Stands for the image's content in an array of floats."""
+        return int(self.record.digest[:13], 16)
+
+    @property
+    def objects(self) -> tuple[Object, ...]:
+        objects = self.record.objects or ()
+        boxes = rescaled(boxes_of(objects), self.original_size, self.size)
+        if self.flipped:
+            boxes = mirrored(boxes, self.size[0])
+        return tuple(o._replace(box=tuple(b)) for o, b in zip(objects, boxes.tolist(), strict=True))
+
+    def mirror(self) -> "TrainingImage":
+        return dataclasses.replace(self, flipped=True)
+
+    def pixels(self) -> Pixels:
+        assert self.record.path is not None
+        with attributed_to("decoding", self.record.id):
+            image, _ = read_image(
+                self.record.path, self.scaling, follow_exif=self.record.follow_exif
+            )
+        return np.ascontiguousarray(image[:, ::-1]) if self.flipped else image
+
+
+def labelled_key(images: Sequence[TrainingImage]) -> str:
+    """What learning from these images depends on."""
+    return key_of([(image.key, image.record.objects) for image in images])
+
+
+def shuffled(images: Sequence[TrainingImage], seed: int) -> list[TrainingImage]:
+    """An order fixed by the images' content, whatever their names or their order in a list."""
+    return sorted(images, key=lambda image: key_of(seed, image.record.digest))
+
+
+def balanced_subsets(images: Sequence[TrainingImage], count: int) -> list[list[TrainingImage]]:
+    """Up to `count` subsets with like shares of every class. Each keeps the images' order."""
+    parts = stratified_parts([image.record for image in images], [1] * count)
+    return [
+        [image for image, part in zip(images, parts, strict=True) if part == number]
+        for number in sorted(set(parts))
+    ]
