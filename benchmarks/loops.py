@@ -121,7 +121,7 @@ def mkl(bench):
 def proposals(bench):
     proposer, views = bench.model.cascade.steps[0], list(map(bench.view, bench.images(10)))
     ours = core_seconds(
-        lambda: [proposer.propose(view, bench.model.classes, 2000) for view in views]
+        lambda: [proposer.apply(view, dict.fromkeys(bench.model.classes)) for view in views]
     )
     theirs = run_peer("selective_search", *(record.path for record in bench.records[:10]))
     yield versus("2000 proposals for each class", ours / 10, "Selective Search", theirs, 5)

@@ -4,6 +4,7 @@ A state's file is named for its content and `model.json` is replaced last, so sa
 leaves the old one whole until the new one is.
 """
 
+import copy
 import functools
 import json
 from collections.abc import Mapping
@@ -61,6 +62,9 @@ class _StateByClass(Entry):
 
     def __reduce__(self) -> Any:
         return type(self), (self.path, self.classes, self.rejection_thresholds)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_StateByClass":
+        return type(self)(self.path, copy.deepcopy(self.classes, memo), self.rejection_thresholds)
 
 
 class Manifest(Options):

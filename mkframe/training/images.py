@@ -33,9 +33,9 @@ class TrainingImage:
         return self.scaling.working_size(self.original_size)
 
     @property
-    def key(self) -> tuple[str, bool, int, bool]:
+    def key(self) -> tuple[str, int, bool]:
         """What its pixels depend on, but for `enlarge`, which the runner's key holds."""
-        return self.record.digest, self.record.follow_exif, self.scaling.long_side, self.flipped
+        return self.record.digest, self.scaling.long_side, self.flipped
 
     @property
     def number(self) -> int:
@@ -56,9 +56,7 @@ class TrainingImage:
     def pixels(self) -> Pixels:
         assert self.record.path is not None
         with attributed_to("decoding", self.record.id):
-            image, _ = read_image(
-                self.record.path, self.scaling, follow_exif=self.record.follow_exif
-            )
+            image, _ = read_image(self.record.path, self.scaling)
         return np.ascontiguousarray(image[:, ::-1]) if self.flipped else image
 
 

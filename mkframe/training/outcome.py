@@ -16,7 +16,7 @@ from mkframe.evaluation.precision_recall import Scores, score
 from mkframe.ops.boxes import rescaled_detections
 from mkframe.pipeline.model import Model
 from mkframe.recipe.schema import Recipe
-from mkframe.recipe.splits import read_split
+from mkframe.recipe.splits import read_splits
 from mkframe.runtime.accounting import Phase, new_account
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.workers import Workers
@@ -54,14 +54,9 @@ def run_experiment(recipe: Recipe, cache: Cache, workers: Workers) -> Outcome:
         )
     start = time.monotonic()
     with new_account() as account:
-        training = read_split(recipe.data.train, need_images=True, rename=recipe.rename)
-        test = read_split(
-            recipe.data.test, need_images=True, known_classes=training.classes, rename=recipe.rename
-        )
+        training, test = read_splits(recipe.data.train, recipe.data.test, rename=recipe.rename)
         recipe = suited(recipe, training)
         digests = tuple(record.digest for record in training.records)
-        if shared := len({record.digest for record in test.records} & set(digests)):
-            log.warning("%d of the test images are also training images.", shared)
         runner = train_cascade(recipe, training, cache, workers).runner
         images = [TrainingImage(record, recipe.scaling) for record in test.records]
         log.info("Detecting in %d test images", len(images))

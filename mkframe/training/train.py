@@ -58,7 +58,10 @@ def train_cascade(
     cascade = Cascade(classes, recipe.scaling, {}, ())
     runner = Runner(cascade, cache, workers, base_key, recipe.seed, starts)
     runner = train_channels(runner, recipe.used_channels, images)
-    data_key = key_of(labelled_key(images), classes, recipe.training.flip, *boxes_key(given))
+    groups = [image.record.group for image in images]
+    data_key = key_of(
+        labelled_key(images), groups, classes, recipe.training.flip, *boxes_key(given)
+    )
     folds = [Fold(runner, part) for part in balanced_subsets(images, recipe.training.folds)]
     trained = Trained(runner, images, folds, recipe.training, data_key)
     for done, step in enumerate(recipe.steps, 1):

@@ -136,7 +136,7 @@ def _rescore(cascade: Cascade, images: Sequence[tuple[Record, Detections]]) -> n
     scores = []
     for record, before in images:
         assert record.path is not None
-        pixels, size = read_image(record.path, cascade.scaling, follow_exif=record.follow_exif)
+        pixels, size = read_image(record.path, cascade.scaling)
         after = cascade.detect(pixels, size, str(record.path), before)
         for label, found in before.items():
             boxes = after[label].boxes

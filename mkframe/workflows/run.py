@@ -103,13 +103,13 @@ def default_folder(source: RecipeLike, suffix: str = "") -> Path:
 def output_folder(
     path: str | os.PathLike[str], files: Sequence[str], model: str | None = None
 ) -> Path:
-    """Claimed now, so that a path that cannot be written shows before the work and not after it."""
+    """Checked now, so that a path that cannot be written shows before the work and not after it."""
     claims = {Path(path): files}
     if model is not None:
         claims[Path(path, model)] = [*claims.get(Path(path, model), ()), MANIFEST]
     for folder, names in claims.items():
         with OutputFolder.opened(folder) as own:
-            own.claim(names)
+            own.check(names)
     return Path(path)
 
 
@@ -122,7 +122,7 @@ def write_run(
     scores, thresholds, test = outcome.scores, outcome.model.thresholds, outcome.test
     summary, first = {}, []
     if scores and (as_model or thresholds):
-        summary = summarise(scores, thresholds, len(test.records))
+        summary = summarise(scores, thresholds, test.records)
         first.append(tables.summary_table(scores, summary))
     found = voc_files.as_files(outcome.found, [record.id for record in test.records], test.name)
     files = {f"detections/{name}": text for name, text in found.items()} | {
@@ -140,6 +140,7 @@ def _metrics(outcome: Outcome, summary: Mapping[str, ClassSummary]) -> dict[str,
     return {
         **(outcome.scores.plain() if outcome.scores else {"map": None, "ap": {}}),
         "classes": {label: own.plain() for label, own in summary.items()},
+        "leaked": list(outcome.test.leaked),
         "stages": {title: scores.plain() for title, scores in outcome.stage_scores.items()},
         "proposal_recall": outcome.diagnosis.proposal_recall() if outcome.diagnosis else {},
         "seconds": outcome.seconds,

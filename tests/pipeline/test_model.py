@@ -60,10 +60,10 @@ def test_saving_over_a_model_removes_only_its_old_states(tiny_run, folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format=2), "Upgrade mkframe"),
+        (lambda m: m.update(format=3), "Upgrade mkframe"),
         (lambda m: m.pop("format"), "damaged"),
         (lambda m: m["steps"][0].update(state="../../outside.safetensors"), r"steps\.0\.state"),
-        (lambda m: m["steps"][1]["state"].popitem(), "lacks the state"),
+        (lambda m: m["steps"][1].update(state={}), "lacks the state"),
         (lambda m: m["steps"][0]["component"].update(use="os.system"), "No plugin has"),
         (lambda m: m["channels"].pop(), "phog360"),
     ],

@@ -105,7 +105,7 @@ class AnchorBoxes(Proposer):
 
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
         scored, offsets = self._scan(view, self._describer(view, state), state, state["network"])
-        likely = 0 if self.keep else np.count_nonzero(scored.scores > self.likely_score)
+        likely = 0 if self.keep else int((scored.scores > self.likely_score).sum())
         # Most of the best anchors move onto each other, and fall to NMS.
         best = ranking(scored.scores)[: max(8 * (self.keep or self.min_keep or 0), keep, likely)]
         found = ScoredBoxes(
