@@ -1,6 +1,7 @@
 """Which image of a split a detection names, by its id or by a path from any machine."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -54,7 +55,7 @@ def places_by_name(split: Split, names: Iterable[str]) -> dict[str, int]:
 
 def _endings(name: str) -> list[str]:
     """From the whole path down to the stem. A TIFF's first page goes by its file's name."""
-    *folders, last = re.split(r"[\\/]", name)
+    *folders, last = re.split(r"[\\/]", unicodedata.normalize("NFC", name))  # macOS uses NFD
     if is_image_name(file_and_page(Path(last))[0]):
         last = image_stem(Path(last))
     parts = [*(x for x in folders if x not in ("", ".", "..")), last.removesuffix("#1")]
