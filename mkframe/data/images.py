@@ -106,7 +106,7 @@ def image_info(path: Path, content: bytes | None = None) -> ImageInfo:
     Given the file's `content`, it also finds `cut_short`, and makes sure that the image decodes.
     """
     with _opened(path, content) as (info, decode):
-        if content is not None and (info.cut_short or not truncation.can_tell(content)):
+        if content is not None and not truncation.looks_sound(content):
             decode((1, 1))
         return info
 
@@ -221,10 +221,10 @@ def _of_tiff(file: Any, number: int | None) -> _Opened:
         if max(np.add(page.dataoffsets, page.databytecounts)) > page.parent.filehandle.size:
             raise EOFError
         if tiff.is_ordinary(page):
-            image = Image.open(file)
-            image.seek(page.index)
-            image.load()  # which turns it too
-            return image
+            ordinary = Image.open(file)
+            ordinary.seek(page.index)
+            ordinary.load()  # which turns it too
+            return ordinary
         if page.size > 4 * MAX_PIXELS:
             raise Image.DecompressionBombError
         image = _from_array(tiff.first_bands(page))

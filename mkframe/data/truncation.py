@@ -4,18 +4,32 @@ Pillow's own check is switched off by a global setting, which many host programs
 """
 
 import io
+import re
 import struct
 import zlib
+from collections.abc import Iterator
 
 from PIL import Image
 
 _JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # but for the restart markers
 _PNG_START, _PNG_END = b"\x89PNG", b"\0\0\0\0IEND\xaeB`\x82"
 _PNG_BANDS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 
 
-def can_tell(content: bytes) -> bool:
-    return content.startswith((_JPEG_START, _PNG_START))
+def looks_sound(content: bytes) -> bool:
+    """Whether it is a JPEG or PNG whose structure shows that it will decode, at far less cost."""
+    if content.startswith(_JPEG_START):
+        marker = _JPEG_MARKER.search(content, _first_scan(content) + 2)
+        return marker is not None and marker[0] == _JPEG_END
+    return (
+        content.startswith(_PNG_START)
+        and not is_cut_short(content)
+        and all(
+            zlib.crc32(kind + data).to_bytes(4) == checksum
+            for _, kind, data, checksum in _png_chunks(content)
+        )
+    )
 
 
 def closed(content: bytes) -> bytes:
@@ -62,17 +76,22 @@ def _first_scan(content: bytes) -> int:
     return len(content)
 
 
+def _png_chunks(content: bytes) -> Iterator[tuple[int, bytes, bytes, bytes]]:
+    """Each one's place, kind, data and checksum."""
+    place = 8
+    while place + 8 <= len(content):
+        length, kind = struct.unpack_from(">I4s", content, place)
+        end = place + 8 + length
+        yield place, kind, content[place + 8 : end], content[end : end + 4]
+        place = end + 4
+
+
 def _png_parts(content: bytes) -> tuple[bytes, bytes, int]:
     """What precedes the pixels, the rows that are there, and how many of their bytes are not."""
     width, height, bits, colours, interlaced = struct.unpack_from(">IIBBxxB", content, 16)
     needed = height * (1 + (width * bits * _PNG_BANDS[colours] + 7) // 8)
     needed += 4 * height * interlaced  # at most: each pass starts its own rows
-    chunks, place = {}, 8
-    while place + 8 <= len(content):
-        length, kind = struct.unpack_from(">I4s", content, place)
-        if kind == b"IDAT":
-            chunks[place] = content[place + 8 : place + 8 + length]
-        place += 12 + length
+    chunks = {place: data for place, kind, data, _ in _png_chunks(content) if kind == b"IDAT"}
     stream = zlib.decompressobj()
     rows = stream.decompress(b"".join(chunks.values()), needed)
     return content[: min(chunks)], rows, 0 if stream.eof else needed - len(rows)

@@ -58,7 +58,7 @@ def thumbnail(example: Example) -> dict[str, str]:
     """The box with its surroundings and the class's objects; and a caption."""
     record = example.record
     assert record.path is not None
-    pixels, size = read_image(record.path, Scaling(1000), follow_exif=record.follow_exif)
+    pixels, size = read_image(record.path, Scaling(1000))
     image = Image.fromarray(pixels)
     objects = boxes_of(record.objects or (), example.label)
     *objects, box = rescaled(np.vstack([objects, example.box]), size, image.size)  # type: ignore[assignment]

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import cloudpickle
 import xxhash
 
+from mkframe.errors import DamagedFileError
 from mkframe.runtime import statefile
 from mkframe.runtime.cache import Cache, Entry
 
@@ -23,8 +24,15 @@ class HeldEntry(Entry):
         self._digest = xxhash.xxh3_128_hexdigest(content)
         self._written: Path | None = None
 
+    @classmethod
+    def of(cls, path: Path) -> "HeldEntry":
+        try:
+            return cls(path.read_bytes(), path)
+        except OSError as error:
+            raise DamagedFileError(f"{path} is missing or damaged ({error})") from error
+
     @property
-    def path(self) -> Path:  # type: ignore[override]
+    def path(self) -> Path:
         if self._written is None or not self._written.exists():
             entry = Cache.default().entry("a model's state", self._digest)
             if not entry.is_whole():

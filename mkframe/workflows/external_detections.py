@@ -27,7 +27,7 @@ class ExternalDetections:
     listing: Listing
     """With its boxes in pixels."""
     split: Split
-    rows: dict[str, Ints]
+    rows: Mapping[str, Ints]
     """By class, its rows in the listing."""
     found: dict[str, Found]
 

@@ -27,7 +27,7 @@ def test_sixteen_bits_are_scaled_not_clipped(tmp_path, scene):
     )
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif", "jpg"])
+@pytest.mark.parametrize("suffix", ["png", "tif", "jpg", "avif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_an_image_is_read_as_it_is_displayed(tmp_path, scene, orientation, suffix):
     path, exif = tmp_path / f"a.{suffix}", Image.Exif()
@@ -203,3 +203,13 @@ def test_other_formats_are_refused_when_cut(tmp_path, scene, name):
     Image.fromarray(scene).save(path)
     with pytest.raises(ImageError, match="cannot be decoded"):
         image_info(path, path.read_bytes()[:-500])
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_damage_in_the_middle_shows_before_the_image_is_used(tmp_path, scene, name):
+    path = tmp_path / name
+    Image.fromarray(scene).save(path)
+    content = bytearray(path.read_bytes())
+    content[2000:2400] = b"\xff\xc0" * 200
+    with pytest.raises(ImageError, match="cannot be decoded"):
+        image_info(path, bytes(content))
