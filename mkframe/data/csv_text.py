@@ -15,7 +15,7 @@ LINES_ABOVE_HEADER = 30
 @dataclass(frozen=True)
 class CsvHeader:
     line: int
-    """Counted from 1."""
+    """Counted from 1. If the names are only implied, the line before the first row."""
     delimiter: str
     names: list[str]
     """In lower case, with letters and digits only."""
@@ -23,13 +23,20 @@ class CsvHeader:
     @classmethod
     def find(cls, text: str, wanted: Callable[[set[str]], bool]) -> "CsvHeader | None":
         """The first line near the top whose names are `wanted`."""
+        for number, delimiter, cells in cls.first_lines(text):
+            names = list(map(_bare, cells))
+            if wanted(set(names)):
+                return cls(number, delimiter, names)
+        return None
+
+    @staticmethod
+    def first_lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
+        """The number of each line near the top, with each separator and the cells that it gives."""
         lines = io.StringIO(text[:100_000], newline="").readlines()[:LINES_ABOVE_HEADER]
         for number, line in enumerate(lines, 1):
             for delimiter in ",;\t|":
-                names = list(map(_bare, next(csv.reader([line], delimiter=delimiter), [])))
-                if wanted(set(names)):
-                    return cls(number, delimiter, names)
-        return None
+                reader = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+                yield number, delimiter, next(reader, [])
 
     def rows(self, text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
         """Each line's number and cells, but for empty lines and repeats of the header."""

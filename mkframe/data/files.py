@@ -1,6 +1,8 @@
-"""Reads a user's file whole, unless it is past the limit for its format."""
+"""Lists and reads a user's files, within limits."""
 
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from mkframe.errors import MkframeError
@@ -9,6 +11,36 @@ SMALL_FILE = 10_000_000
 """The bytes of a file that annotates one image, or that lists names."""
 LARGE_FILE = 1_000_000_000
 """The bytes of a file with a whole split's boxes."""
+MAX_DEPTH = 8
+MAX_FILES = 2_000_000
+
+_ASIDE = re.compile(r"(?i)mask|thumb|segmentation|\.boxes\.jpg$")
+
+
+def walk(root: Path, only: Sequence[Path] = ()) -> dict[str, list[str]]:
+    """The names of the files in each folder under `root`, or under `only` some of its folders.
+
+    A folder is its path from the root, with a slash after each part. Hidden files are left out.
+    """
+    folders, seen, count = {}, set(), 0
+    for top in only or [root]:
+        for place, below, names in os.walk(top, followlinks=True):
+            if os.path.realpath(place) in seen:
+                below.clear()
+                continue
+            seen.add(os.path.realpath(place))
+            deeper = sorted(x for x in below if x[0] != "." and x != "__MACOSX")
+            below[:] = deeper if len(Path(place).relative_to(top).parts) < MAX_DEPTH else []
+            folder = "".join(f"{x}/" for x in Path(place).relative_to(root).parts)
+            folders[folder] = sorted(x for x in names if x[0] != ".")
+            if (count := count + len(names)) > MAX_FILES:
+                raise MkframeError(f"{root} holds over {MAX_FILES:,} files. Name a folder in it.")
+    return folders
+
+
+def is_aside(path: str) -> bool:
+    """Whether a name is that of a mask, a thumbnail or a drawing of detections."""
+    return bool(_ASIDE.search(path))
 
 
 def read_bytes(path: Path, most: int = SMALL_FILE) -> bytes:

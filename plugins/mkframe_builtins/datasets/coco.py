@@ -1,14 +1,15 @@
 """COCO's JSON. A box is `x, y, width, height`, from 0."""
 
-import json
 import mmap
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mkframe.api import MkframeError, Object
-from mkframe.data import LARGE_FILE, read_bytes
+from mkframe.api import Object
+from mkframe.data import LARGE_FILE
+from mkframe_builtins.datasets import outlines
+from mkframe_builtins.datasets.label_studio import as_drawn
 from mkframe_builtins.datasets.numbers import flag, number, stated_size
+from mkframe_builtins.datasets.parsing import reading, text
 from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
 from mkframe_builtins.datasets.tree import Tree, stem
 
@@ -19,40 +20,37 @@ class Coco(TableDataSet):
     name = "coco"
     suffixes = (".json",)
 
-    def recognised(self, tree: Tree, files: Sequence[str]) -> list[str]:
-        found = [x for x in files if tree.start(x) and _is_coco(tree.root / x)]
+    def recognises(self, tree: Tree, file: str) -> bool:
         # COCO itself comes with captions and keypoints for the same images.
-        return [file for file in found if not stem(file).startswith(("captions_", "person_key"))]
+        if self.path == tree.root and stem(file).startswith(("captions_", "person_key")):
+            return False
+        return tree.start(file).lstrip().startswith("{") and _is_coco(tree.root / file)
 
     def table(self, path: Path) -> Table:
-        place = "the file"
-        try:
-            content = json.loads(read_bytes(path, LARGE_FILE))
+        names, images, used = {}, {}, {}
+        with reading(path, "COCO JSON") as file:
+            content = file.json(LARGE_FILE)
             if not isinstance(content, dict):
                 raise ValueError("it is a list, as results are, and not an object")
-            names, images = {}, {}
-            for count, entry in enumerate(content["categories"], 1):
-                place = f"category {count}"
-                names[_key(entry["id"])] = _text(entry["name"]), entry["id"]
+            for entry in file.each("category", content["categories"]):
+                names[_key(entry["id"])] = text(entry["name"]), entry["id"]
             annotated = "annotations" in content
-            for count, entry in enumerate(content["images"], 1):
-                place = f"image {count}"
+            for entry in file.each("image", content["images"]):
                 if _key(entry["id"]) in images:
                     raise ValueError(f"another image has the id {entry['id']} too")
                 size = stated_size(entry.get("width"), entry.get("height"))
                 images[_key(entry["id"])] = Listed(
-                    _text(entry["file_name"]), [] if annotated else None, size, entry["id"]
+                    text(entry["file_name"]), [] if annotated else None, size, entry["id"]
                 )
-            used = {}
-            for count, entry in enumerate(content.get("annotations", ()), 1):
-                place = f"annotation {count}"
+            for entry in file.each("annotation", content.get("annotations", ())):
                 label, used[label] = _known(names, entry, "category_id")
                 crowd = flag(entry.get("iscrowd"), "iscrowd")
                 item = Object(label, _box(entry), difficult=crowd, crowd=crowd)
                 _known(images, entry, "image_id").objects.append(item)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
-            raise MkframeError(f"{path} is not COCO JSON: in {place}, {cause}. Mend it.") from error
+        if "Label Studio" in str(content.get("info")):
+            for image in images.values():
+                if drawn := as_drawn(image.objects or (), image.size):
+                    image.objects, image.relative = drawn, True
         # A parent category without boxes may have the name of its child.
         return Table(list(images.values()), dict(names.values()) | used)
 
@@ -76,23 +74,22 @@ def _key(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
-def _text(value: Any) -> str:
-    if not isinstance(value, int | str) or not str(value).strip():
-        raise ValueError(f"the name {str(value)[:20]!r} is empty, or not text")
-    return str(value).strip().encode("utf-8").decode()  # refuses half of a surrogate pair
-
-
 def _known(by_id: dict[str, Any], entry: Any, key: str) -> Any:
     if _key(entry[key]) not in by_id:
         raise ValueError(f"the {key} {entry[key]} is not listed")
     return by_id[_key(entry[key])]
 
 
-def _box(entry: Any) -> tuple[float, float, float, float]:
-    if not entry.get("bbox") and entry.get("segmentation"):
-        values = [number(x, "a point") for polygon in entry["segmentation"] for x in polygon]
-        return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+def _box(entry: Any) -> outlines.Box:
+    if not entry.get("bbox"):
+        polygons = entry.get("segmentation") or entry["bbox"]
+        if not isinstance(polygons, list):
+            return outlines.NO_BOX
+        values = [x for polygon in polygons for x in polygon]
+        return outlines.around_points(zip(values[::2], values[1::2], strict=True))
     if not isinstance(entry["bbox"], list) or len(entry["bbox"]) != 4:
         raise ValueError("the bbox is not [x, y, width, height]")
-    x, y, width, height = (number(value, "a value of the bbox") for value in entry["bbox"])
-    return x, y, x + width, y + height
+    box = outlines.from_corner(*(number(x, "a value of the bbox") for x in entry["bbox"]))
+    attributes = entry.get("attributes")  # CVAT's
+    degrees = attributes.get("rotation") if isinstance(attributes, dict) else None
+    return outlines.around_turned(box, number(degrees or 0, "rotation"))

@@ -4,6 +4,8 @@ import math
 from typing import Any
 
 LARGEST = 1e9
+FRACTIONS = (-0.5, 1.5)
+"""The range of a fraction of the image. A box may stick out of it."""
 
 
 def number(value: Any, what: str) -> float:

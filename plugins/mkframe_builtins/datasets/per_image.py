@@ -1,32 +1,93 @@
 """What the formats with one annotation file for each image share: splits and records."""
 
+import functools
 import re
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, TypeAlias
 
-from mkframe.api import WHOLE, MkframeError
-from mkframe.data import IMAGE_SUFFIXES, read_text
+from mkframe.api import WHOLE, DataSet, MkframeError, Object, Record, Split
+from mkframe.data import read_text
 from mkframe.errors import abridged, did_you_mean
+from mkframe_builtins.datasets.pairing import as_path, images_named, images_of
 from mkframe_builtins.datasets.tree import (
+    SPLITS,
     Tree,
+    by_stem,
     folder_of,
     image_ids,
-    shared_ending,
     split_of,
     stem,
     with_rest_in_train,
 )
 
-_LISTING = re.compile(r"(?i)(train|val|valid|trainval|test)\.txt")
-_CLASS_LISTING = re.compile(r".+_(train|val|trainval|test)")
+_CLASS_LISTING = re.compile(rf"(?i).+_({'|'.join(SPLITS)})")
+
+Pair: TypeAlias = tuple[str | None, str | None]
+"""An annotation and its image. Either may be missing."""
+
+
+class Annotation(NamedTuple):
+    objects: tuple[Object, ...]
+    size: tuple[int, int] | None = None
+    relative: bool = False
+
+
+class PerImageDataSet(DataSet):
+    suffix: ClassVar[str]
+    sign: ClassVar[str]
+    """A pattern that the start of an annotation matches."""
+
+    @abstractmethod
+    def annotation(self, path: Path) -> Annotation: ...
+
+    def folder(self) -> Path:
+        if self.path is None:
+            raise MkframeError(f"The data set {self.name} needs a `path`.")
+        return self.path
+
+    def splits(self) -> list[str]:
+        if self.path is None or not self.path.is_dir():
+            return []
+        tree = Tree(self.folder())
+        annotations = self._annotations(tree)
+        return Layout(tree, annotations, listings(tree)).splits() if annotations else []
+
+    def read(self) -> Split:
+        split, root = self.split or WHOLE, self.folder()
+        if not root.is_dir():
+            raise MkframeError(f"{root} is not a folder.")
+        tree = Tree(root)
+        layout = Layout(tree, self._annotations(tree), listings(tree))
+        items = layout.items(split)
+        records = tuple(
+            Record(name, root / image if image else None, *own)
+            for name, file, image in items
+            for own in [self.annotation(root / file) if file else (None,)]
+        )
+        return Split(split, root, records, files=layout.files(items))
+
+    def _annotations(self, tree: Tree) -> list[str]:
+        """All files of the format's kind in the folders whose first files show the format.
+
+        A file that has neither an image nor the format's sign is something else.
+        """
+        sign = re.compile(self.sign)
+        return [
+            file
+            for files in tree.by_folder(self.suffix)
+            if tree.shows(files, sign)
+            for file in files
+            if stem(file).casefold() in tree.images or tree.shows([file], sign)
+        ]
 
 
 class Item(NamedTuple):
     id: str
-    annotation: Path | None
-    image: Path | None
+    annotation: str | None
+    image: str | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +97,10 @@ class Layout:
     listings: Mapping[str, Sequence[str]]
     """By split, the files that list its images and the folders that hold them. Without any, the
     names of the folders give the splits."""
+    closed: bool = False
+    """Whether what lies outside the listings is no part of the data set."""
+    backgrounds: Sequence[str] = ()
+    """Images that belong to it although their folders have no annotation."""
 
     def splits(self) -> list[str]:
         folders = dict.fromkeys(map(folder_of, self.annotations))
@@ -47,51 +112,63 @@ class Layout:
         if split != WHOLE and split not in self.splits():
             choices = did_you_mean(split, {*self.splits(), WHOLE})
             raise MkframeError(f"{self.tree.root} has no split '{split}'. {choices}")
-        images = self.tree.images_of(self.annotations)
-        pairs: list[tuple[str | None, str | None]] = [(x, images.get(x)) for x in self.annotations]
-        if split in self.listings:
-            pairs = self._listed(self.listings[split], pairs)
+        if split in self.listings or self.closed:
+            names = [split] if split in self.listings else self.listings
+            places = (place for name in names for place in self.listings[name])
+            pairs = list(dict.fromkeys(pair for place in places for pair in self._at(place)))
         else:
-            pairs += [(None, image) for image in self.tree.other_images(images.values())]
-        if split != WHOLE and split not in self.listings:
-            named = with_rest_in_train([split_of(folder_of(a or b or "")) for a, b in pairs])
-            pairs = [pair for pair, name in zip(pairs, named, strict=True) if name == split]
-        root = self.tree.root
+            pairs = [(file, self._images.get(file)) for file in self.annotations]
+            others = {*self.tree.other_images(self._images.values()), *self.backgrounds}
+            pairs += [(None, image) for image in sorted(others - {*self._images.values()})]
+            if split != WHOLE:
+                named = with_rest_in_train([split_of(folder_of(a or b or "")) for a, b in pairs])
+                pairs = [pair for pair, name in zip(pairs, named, strict=True) if name == split]
+        ids = image_ids([image or file or "" for file, image in pairs])
+        return [Item(name, *pair) for name, pair in zip(ids, pairs, strict=True)]
+
+    def files(self, items: Sequence[Item]) -> tuple[Path, ...]:
+        lists = [x for places in self.listings.values() for x in places if not _is_folder(x)]
+        own = [item.annotation for item in items if item.annotation]
+        return tuple(self.tree.root / file for file in lists + own)
+
+    @functools.cached_property
+    def _images(self) -> dict[str, str]:
+        return images_of(self.tree, self.annotations)
+
+    @functools.cached_property
+    def _orphans(self) -> list[str]:
+        return [file for file in self.annotations if file not in self._images]
+
+    def _at(self, place: str) -> list[Pair]:
+        return self._inside(place) if _is_folder(place) else self._listed(place)
+
+    def _listed(self, listing: str) -> list[Pair]:
+        names = _names(self.tree.root / listing)
+        files = {image: file for file, image in self._images.items()}
+        images = images_named(self.tree, names, listing, preferred=files)
+        orphans = by_stem(self._orphans)
+        pairs: list[Pair] = []
+        for name in names:
+            if name in images:
+                pairs.append((files.get(images[name]), images[name]))
+            else:  # its annotation alone still serves to score detections
+                own = orphans.get(stem(as_path(name)).casefold(), ())
+                pairs.append((own[0], None) if len(own) == 1 else (None, as_path(name)))
+        return pairs
+
+    def _inside(self, folder: str) -> list[Pair]:
+        inside = {file: x for file, x in self._images.items() if x.startswith(folder)}
+        homes = set(map(folder_of, inside))
+        homes -= {folder_of(file) for file in self._images if file not in inside}
         return [
-            Item(name, root / annotation if annotation else None, root / image if image else None)
-            for name, (annotation, image) in zip(
-                image_ids([b or a or "" for a, b in pairs]), pairs, strict=True
-            )
+            *inside.items(),
+            *((file, None) for file in self._orphans if folder_of(file) in homes),
+            *((None, x) for x in self.tree.other_images(inside.values(), under=folder)),
         ]
 
-    def _listed(
-        self, places: Sequence[str], pairs: Sequence[tuple[str | None, str | None]]
-    ) -> list[tuple[str | None, str | None]]:
-        known: dict[str, list[tuple[str | None, str | None]]] = {}
-        for pair in pairs:
-            known.setdefault(stem(pair[0] or "").casefold(), []).append(pair)
-        listed: list[tuple[str | None, str | None]] = []
-        for place in places:
-            if place.endswith("/") or not place:
-                listed += self._inside(place, pairs)
-                continue
-            for name in _names(self.tree.root / place):
-                key = name.rpartition("/")[2].casefold()
-                own = known.get(key) or known.get(stem(key))
-                if own:
-                    listed.append(max(own, key=lambda x: shared_ending(x[1] or "", name)))
-                else:
-                    listed.append((None, self.tree.image_named(name, place) or name))
-        return list(dict.fromkeys(listed))
 
-    def _inside(
-        self, folder: str, pairs: Sequence[tuple[str | None, str | None]]
-    ) -> list[tuple[str | None, str | None]]:
-        inside = [pair for pair in pairs if (pair[1] or "").startswith(folder) and pair[1]]
-        others = self.tree.other_images(image for _, image in inside if image)
-        if not inside:
-            others = [x for x in self.tree.files(*IMAGE_SUFFIXES) if x.startswith(folder)]
-        return [*inside, *((None, image) for image in others)]
+def _is_folder(place: str) -> bool:
+    return place.endswith("/") or not place
 
 
 def listings(tree: Tree) -> dict[str, list[str]]:
@@ -101,22 +178,25 @@ def listings(tree: Tree) -> dict[str, list[str]]:
         places = (str(tree.root / folder_of(folder[:-1])) for folder in sets)
         raise MkframeError(f"{tree.root} holds several data sets. Name one: {abridged(places)}.")
     folders = [x for x in tree.folders if sets and x.lower() == f"{sets[0].lower()}main/"] or sets
-    if not folders:
-        names = filter(_LISTING.fullmatch, tree.folders.get("", ()))
-        return {split_of(x) or "": [x] for x in names if stem(x).casefold() not in tree.images}
+    folder = folders[0] if folders else ""
     files = {
-        stem(x): folders[0] + x for x in tree.folders[folders[0]] if x.lower().endswith(".txt")
+        stem(x): folder + x for x in tree.folders.get(folder, ()) if x.lower().endswith(".txt")
     }
-    found = {name: [file] for name, file in files.items() if not _CLASS_LISTING.fullmatch(name)}
+    found: dict[str, list[str]] = {}
+    for name, file in files.items():
+        if name.lower() in SPLITS and (folders or name.casefold() not in tree.images):
+            found.setdefault(SPLITS[name.lower()], []).append(file)
+        elif folders and not _CLASS_LISTING.fullmatch(name):
+            found[name] = [file]
     for name, file in files.items():
         # A list of the classification task, such as car_train.txt, names all images of its split.
-        if match := _CLASS_LISTING.fullmatch(name):
-            found.setdefault(match[1], [file])
+        if folders and (match := _CLASS_LISTING.fullmatch(name)):
+            found.setdefault(SPLITS[match[1].lower()], [file])
     return found
 
 
 def _names(listing: Path) -> list[str]:
-    lines = (line.strip().replace("\\", "/") for line in read_text(listing).splitlines())
+    lines = (line.strip() for line in read_text(listing).splitlines())
     if _CLASS_LISTING.fullmatch(listing.stem):
         lines = (re.sub(r"\s+-?[01]$", "", line) for line in lines)
     return [line for line in lines if line]

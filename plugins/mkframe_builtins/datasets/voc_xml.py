@@ -1,41 +1,52 @@
 """One annotation in the XML of PASCAL VOC."""
 
+import math
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import Any
 
-from mkframe.api import MkframeError, Object
-from mkframe.data import read_bytes
+from mkframe.api import Object
+from mkframe.data import SMALL_FILE, read_bytes
+from mkframe_builtins.datasets.label_studio import as_drawn
 from mkframe_builtins.datasets.numbers import flag, from_one, number, stated_size
+from mkframe_builtins.datasets.outlines import around_turned, from_centre
+from mkframe_builtins.datasets.parsing import reading
+from mkframe_builtins.datasets.per_image import Annotation
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read_annotation(path: Path) -> tuple[tuple[Object, ...], tuple[int, int] | None]:
-    content = read_bytes(path)
-    if not content.strip():
-        return (), None
-    try:
-        # Expat itself limits the expansion of entities, and ElementTree fetches no external one.
-        root = ElementTree.fromstring(content.lstrip())
-        if root.tag != "annotation":
-            raise ValueError(f"it begins with <{root.tag}>, not with <annotation>")
-        objects = tuple(_object(node, n) for n, node in enumerate(root.findall("object"), 1))
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise MkframeError(
-            f"{path} is not a VOC annotation: {error}. Mend or remove it."
-        ) from error
-    size = root.find("size")
-    if size is None:
-        return objects, None
-    return objects, stated_size(size.findtext("width"), size.findtext("height"))
+def read_annotation(path: Path) -> Annotation:
+    if path.stat().st_size < 16 and not read_bytes(path).strip():
+        return Annotation(())
+    with reading(path, "a VOC annotation") as file:
+        root = file.xml(SMALL_FILE, "annotation")
+        objects = tuple(map(_object, file.each("object", root.iterchildren("object"))))
+    parts = _children(root)
+    stated = _texts(parts.get("size", ()))
+    size = stated_size(stated.get("width"), stated.get("height"))
+    owner = _texts(parts.get("owner", ())).get("name")
+    if owner == "Label Studio" and (drawn := as_drawn(objects, size)):
+        return Annotation(tuple(drawn), size, relative=True)
+    return Annotation(objects, size)
 
 
-def _object(node: ElementTree.Element, place: int) -> Object:
-    label, corners = (node.findtext("name") or "").strip(), node.find("bndbox")
-    if not label or corners is None:
-        raise ValueError(f"object {place} lacks its <name> or its <bndbox>")
-    try:
-        box = from_one(*[number(corners.findtext(x, ""), x) for x in _CORNERS])
-        return Object(label, box, *[flag(node.findtext(x), x) for x in ("difficult", "truncated")])
-    except ValueError as error:
-        raise ValueError(f"in object {place}, {error}") from error
+def _children(node: Any) -> dict[str, Any]:
+    return {child.tag: child for child in reversed(node)}
+
+
+def _texts(node: Any) -> dict[str, str]:
+    return {child.tag: (child.text or "").strip() for child in reversed(node)}
+
+
+def _object(node: Any) -> Object:
+    parts, texts = _children(node), _texts(node)
+    if not texts.get("name") or not {"bndbox", "robndbox"} & {*parts}:
+        raise ValueError("the <name> or the <bndbox> is missing")
+    if "bndbox" in parts:
+        corners = _texts(parts["bndbox"])
+        box = from_one(*[number(corners.get(x, ""), x) for x in _CORNERS])
+    else:  # roLabelImg's
+        values = _texts(parts["robndbox"])
+        *upright, angle = (number(values[x], x) for x in ("cx", "cy", "w", "h", "angle"))
+        box = around_turned(from_centre(*upright), math.degrees(angle))
+    return Object(texts["name"], box, *[flag(texts.get(x), x) for x in ("difficult", "truncated")])

@@ -1,21 +1,30 @@
 """YOLO: a text file for each image, whose rows are a class's number and fractions of the image."""
 
-import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from mkframe.api import WHOLE, DataSet, MkframeError, Object, Record, Split
-from mkframe.data import parse_yaml, read_bytes, read_text
+from mkframe.data import read_text
 from mkframe.errors import abridged
-from mkframe_builtins.datasets.numbers import number
+from mkframe_builtins.datasets import kitti
+from mkframe_builtins.datasets.numbers import FRACTIONS, number
+from mkframe_builtins.datasets.outlines import around_points, from_centre
 from mkframe_builtins.datasets.per_image import Layout, listings
-from mkframe_builtins.datasets.tree import Tree, folder_of, stem
+from mkframe_builtins.datasets.tree import Tree, folder_of, split_of, stem
+from mkframe_builtins.datasets.yolo_backgrounds import backgrounds, outlying_images
+from mkframe_builtins.datasets.yolo_config import ClassNames, Config
 
-_ROW = re.compile(r"^\s*\d+(\.0*)?([ \t]+[-+]?[\d.,][\d.,eE+-]*){4}")
-_NAMES_KEY = re.compile(r"""(^|[\r\n])\W{0,2}names["']?\s*:""")
-_FRACTIONS = (-0.5, 1.5)
+_VALUE = r"[ \t]+[-+]?[\d.,][\d.,eE+-]*"
+_ROW = re.compile(rf"^\s*\d+(\.0*)?({_VALUE}){{4}}")
+_SCORED_ROW = re.compile(rf"^\s*\d+({_VALUE}){{5}}[ \t]*([\r\n]|$)")
+_OTHER_FORMAT = re.compile(f"{kitti.ROW}|PASCAL Annotation")
+
+
+class _Row(NamedTuple):
+    label: str
+    values: list[float]
 
 
 class Yolo(DataSet):
@@ -32,141 +41,131 @@ class Yolo(DataSet):
         if found is None:
             raise MkframeError(f"{self.path} holds no YOLO labels beside images of the same name.")
         layout, config = found
-        root, split = layout.tree.root, self.split or WHOLE
-        names_in = functools.cache(functools.partial(_names, layout.tree, config))
-        items = layout.items(split)
-        # No label file means no object, unless the split has none at all.
-        unlabelled = () if any(item.annotation for item in items) else None
-        records = tuple(
-            Record(name, image, unlabelled, relative=True)
-            if file is None
-            else Record(
-                name,
-                image,
-                _objects(file, names_in(file.parent), "kpt_shape" in config),
-                None,
-                True,
-            )
-            for name, file, image in items
+        root, split, names = layout.tree.root, self.split or WHOLE, ClassNames(config)
+        items, stated = layout.items(split), "kpt_shape" in config.content
+        rows = {x: _rows(root / x, names.of(folder_of(x)), stated) for _, x, _ in items if x}
+        keypoints = _are_keypoints([row.values for own in rows.values() for row in own])
+        negatives, records = backgrounds(items), []
+        for name, file, image in items:
+            objects: tuple[Object, ...] | None = () if image in negatives else None
+            if file:
+                objects = tuple(_object(row, keypoints) for row in rows[file])
+            path = root / image if image else None
+            records.append(Record(name if image else file or name, path, objects, relative=True))
+        repairs = {
+            "images without a label file taken as backgrounds": [
+                x.id for x in items if x.image in negatives
+            ],
+            "files read as boxes with keypoints, though no kpt_shape says so": [
+                x for x, own in rows.items() if own and keypoints
+            ],
+        }
+        lists = [root / x for x in names.files] + ([config.file] if config.file else [])
+        return Split(
+            split,
+            root,
+            tuple(records),
+            repairs={kind: own for kind, own in repairs.items() if own},
+            class_ids={label: index for index, label in names.common.items()},
+            files=(*lists, *layout.files(items)),
         )
-        ids = {label: number for number, label in names_in(root).items()}
-        return Split(split, root, records, class_ids=ids)
 
-    def _find(self) -> tuple[Layout, dict[str, Any]] | None:
+    def _find(self) -> tuple[Layout, Config] | None:
         if self.path is None or (self.path.is_file() and self.path.suffix not in (".yaml", ".yml")):
             return None
-        tree = Tree(self.path if self.path.is_dir() else self.path.parent)
-        file = self.path.name if self.path.is_file() else _config_file(tree)
-        config = parse_yaml(read_bytes(tree.root / file), str(tree.root / file)) if file else {}
-        if not isinstance(config, dict):
-            raise MkframeError(f"{tree.root / (file or '')} must be a map, with a key `names`.")
-        labels = _label_files(tree, named=bool(file or _name_lists(tree)))
+        config = Config.at(self.path)
+        tree = config.tree
+        labels = _label_files(tree, named=bool(config.file or tree.files("classes.txt", ".names")))
+        if config.file and not config.places:
+            _refuse_neighbours(config, labels)
         if not labels:
             return None
-        places = {
-            split: found
-            for key, split in {
-                "train": "train",
-                "val": "val",
-                "valid": "val",
-                "test": "test",
-            }.items()
-            if (found := _places(tree, folder_of(file or ""), config.get(key)))
-        }
-        # A split that data.yaml puts elsewhere may still be told by its folder's name.
-        places = places if "train" in places or not config.get("train") else {}
-        return Layout(tree, labels, places or listings(tree)), config
+        places = config.places or listings(tree)
+        return Layout(tree, labels, places, bool(config.places), outlying_images(tree)), config
 
 
 def _label_files(tree: Tree, named: bool) -> list[str]:
     """Where classes are `named`, rows that are amiss are taken too, to be refused by line."""
-    found = []
+    found, predictions = [], []
     for files in tree.by_folder(".txt"):
         paired = [file for file in files if stem(file).casefold() in tree.images]
-        if named or tree.shows(paired, _ROW):
-            found += paired
-        if "labels/" in files[0]:  # those whose image is missing, to be reported
-            found += [x for x in sorted({*files} - {*paired}) if _ROW.match(tree.start(x))]
-    return found
+        shown = tree.shows(paired, _ROW)
+        own = paired if shown or (named and not tree.shows(paired, _OTHER_FORMAT)) else []
+        if shown or "labels/" in files[0]:  # those whose image is missing, to be reported
+            own = own + [x for x in sorted({*files} - {*paired}) if _ROW.match(tree.start(x))]
+        first = next((x for x in own if tree.start(x).strip()), None)
+        (predictions if first and tree.shows([first], _SCORED_ROW) else found).extend(own)
+    return found or predictions
 
 
-def _name_lists(tree: Tree) -> list[Path]:
-    files = tree.files("classes.txt", ".names", "_darknet.labels")
-    return [tree.root / file for file in files]
+def _refuse_neighbours(config: Config, labels: Sequence[str]) -> None:
+    """Where `data.yaml` leads nowhere, only the usual folders beside it can be what it means."""
+    base, tops = config.content.get("path"), {x.partition("/")[0] for x in labels if "/" in x}
+    meant = re.split(r"[\\/]", f"{base}/{config.content.get('train')}")
+    others = [x for x in tops if not (split_of(x) or x in meant or re.search("(?i)label|imag", x))]
+    if config.content.get("train") and base not in (None, ".", "./") and others:
+        raise MkframeError(
+            f"{config.file} says that the data is in {base}, where its `train` is not found. "
+            f"Correct `path` or `train`. The labels beside it are in: {abridged(sorted(others))}."
+        )
 
 
-def _config_file(tree: Tree) -> str | None:
-    files = [
-        file
-        for file in tree.files(".yaml", ".yml")
-        if file.count("/") < 2
-        and _NAMES_KEY.search(read_bytes(tree.root / file).decode("utf-8-sig", "replace"))
-    ]
-    usual = [file for file in files if stem(file) in ("data", "dataset")] or files
-    if len(usual) > 1:
-        raise MkframeError(f"{tree.root} has several YOLO files. Name one: {abridged(usual)}.")
-    return usual[0] if usual else None
-
-
-def _places(tree: Tree, beside: str, stated: Any) -> list[str]:
-    """A path from another machine stands for its longest ending that lies beside data.yaml."""
-    found = []
-    for path in [stated] if isinstance(stated, str) else stated or ():
-        parts = [part for part in re.split(r"[\\/]", str(path)) if part not in ("", ".")]
-        for ending in (beside + "/".join(parts[start:]) for start in range(len(parts))):
-            if f"{ending}/" in tree.folders:
-                found.append(f"{ending}/")
-            elif ending.rpartition("/")[2] in tree.folders.get(folder_of(ending), ()):
-                found.append(ending)
-            else:
-                continue
-            break
-    return found
-
-
-def _names(tree: Tree, config: Mapping[str, Any], folder: Path) -> dict[int, str]:
-    """Those of data.yaml, or else those of the list nearest to a folder of labels."""
-    names = config.get("names")
-    if names is None or isinstance(names, str):
-        lists = sorted(_name_lists(tree), key=lambda path: (path.parent != folder, len(path.parts)))
-        names = read_text(lists[0]).rstrip().splitlines() if lists else []
-    pairs = names.items() if isinstance(names, dict) else enumerate(names)
-    return {
-        int(index): name.strip()
-        for index, name in pairs
-        if isinstance(name, str) and name.strip() and re.fullmatch(r"[0-9]{1,9}", str(index))
-    }
-
-
-def _objects(path: Path, names: Mapping[int, str], keypoints: bool) -> tuple[Object, ...]:
-    objects = []
+def _rows(path: Path, names: Mapping[int, str], keypoints: bool) -> list[_Row]:
+    rows = []
     for place, line in enumerate(read_text(path).splitlines(), 1):
         if words := line.replace(",", ".").split():
             try:
-                objects.append(_object(words[:5] if keypoints else words, names))
+                rows.append(_row(words[:5] if keypoints else words, names))
             except ValueError as error:
                 raise MkframeError(f"{path}, line {place}: {error}.") from error
-    return tuple(objects)
+    return rows
 
 
-def _object(words: list[str], names: Mapping[int, str]) -> Object:
-    if len(words) < 5 or len(words) % 2 == 0:
+def _row(words: list[str], names: Mapping[int, str]) -> _Row:
+    index, *values = (number(word, "a value") for word in words)
+    # Keypoints with their visibility, of 0, 1 or 2
+    if len(values) > 4 and len(values) % 3 == 1 and {*values[6::3]} <= {0, 1, 2}:
+        values = values[:4] if len(values) % 2 or 2 in values[6::3] else values
+    if len(values) < 4 or len(values) % 2:
         raise ValueError(
             f"it has {len(words)} values. A row is CLASS X Y WIDTH HEIGHT, or a class and the "
-            "points of a polygon, with spaces between"
+            "points of a polygon, with spaces between. Keypoints need `kpt_shape` in data.yaml"
         )
-    index, *values = (number(word, "a value") for word in words)
     if not index.is_integer() or int(index) not in names:
         raise ValueError(
             f"the class {words[0]} has no name. Add one to `names` in data.yaml, or to classes.txt"
         )
-    if min(values) < _FRACTIONS[0] or max(values) > _FRACTIONS[1]:
+    if min(values) < FRACTIONS[0] or max(values) > FRACTIONS[1]:
         raise ValueError(
             f"{max(values, key=abs):g} is no fraction of the image. Divide pixels by the image's "
             "width and height"
         )
-    if len(values) > 4:
-        xs, ys = values[::2], values[1::2]
-        return Object(names[int(index)], (min(xs), min(ys), max(xs), max(ys)))
-    x, y, width, height = values
-    return Object(names[int(index)], (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return _Row(names[int(index)], values)
+
+
+def _are_keypoints(rows: Sequence[list[float]]) -> bool:
+    """Long rows look like polygons. They are a box and its keypoints if that reading holds the
+    points of every row, while the width and height, read as a point, stray in some."""
+
+    def holds(row: list[float], points: list[float]) -> bool:
+        box = from_centre(*row[:4])
+        return all(box[n % 2] - 0.02 <= x <= box[n % 2 + 2] + 0.02 for n, x in enumerate(points))
+
+    def is_posed(row: list[float]) -> bool:
+        step = 3 if len(row) % 3 == 1 and {*row[6::3]} <= {0, 1} else 2
+        points = [row[n : n + 2] for n in range(4, len(row), step)]
+        inside = all(-0.02 <= x <= 1.02 for x in from_centre(*row[:4]))
+        return inside and all(holds(row, point) for point in points if any(point))
+
+    long = [row for row in rows if len(row) > 4]
+    return (
+        len(set(map(len, long))) == 1
+        and all(map(is_posed, long))
+        and not all(holds(row, row[2:4]) for row in long)
+    )
+
+
+def _object(row: _Row, keypoints: bool) -> Object:
+    if keypoints or len(row.values) == 4:
+        return Object(row.label, from_centre(*row.values[:4]))
+    return Object(row.label, around_points(zip(row.values[::2], row.values[1::2], strict=True)))
