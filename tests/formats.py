@@ -2,6 +2,7 @@
 
 import csv
 import json
+from xml.sax.saxutils import quoteattr
 
 import yaml
 from PIL import Image
@@ -105,6 +106,74 @@ def csv_table(folder, split, count, renamed):
                 writer.writerow([f"{name}.png", label, *(int(x) for x in (x1 + 1, y1 + 1, x2, y2))])
 
 
+def labelme(folder, split, count, renamed):
+    for name, objects in scenes(folder / split, split, count, renamed):
+        shapes = [{"label": label, "points": [box[2:], box[:2]]} for label, box in objects]
+        content = {"shapes": shapes, "imageWidth": WIDTH, "imageHeight": HEIGHT}
+        write(folder / split / f"{name}.json", json.dumps(content))
+
+
+def kitti(folder, split, count, renamed):
+    for name, objects in scenes(folder / split / "image_2", split, count, renamed):
+        rows = [f"{x} 0.00 0 -1.5 {' '.join(map(str, box))} {'-1 ' * 7}" for x, box in objects]
+        write(folder / split / f"label_2/{name}.txt", "\n".join(rows))
+
+
+def cvat(folder, split, count, renamed):
+    nodes = "".join(
+        f'<image name="{name}.png" subset="{split.title()}" width="{WIDTH}" height="{HEIGHT}">'
+        + "".join(
+            f'<box label={quoteattr(label)} xtl="{x1}" ytl="{y1}" xbr="{x2}" ybr="{y2}"/>'
+            for label, (x1, y1, x2, y2) in objects
+        )
+        + "</image>"
+        for name, objects in scenes(folder / "images", split, count, renamed)
+    )
+    write(folder / f"task{count}.xml", f"<annotations><version>1.1</version>{nodes}</annotations>")
+
+
+def label_studio(folder, split, count, renamed):
+    def result(label, x1, y1, x2, y2):
+        across, down = 100 / WIDTH, 100 / HEIGHT
+        corner = {"x": x1 * across, "y": y1 * down, "rectanglelabels": [label]}
+        return {"value": corner | {"width": (x2 - x1) * across, "height": (y2 - y1) * down}}
+
+    tasks = [
+        {
+            "annotations": [{"result": [result(label, *box) for label, box in objects]}],
+            "data": {"image": f"/data/upload/3/0a1b2c3d-{name}.png"},
+        }
+        for name, objects in scenes(folder / "images", split, count, renamed)
+    ]
+    write(folder / f"{split}.json", json.dumps(tasks))
+
+
+def createml(folder, split, count, renamed):
+    def centred(x1, y1, x2, y2):
+        return {"x": (x1 + x2) / 2, "y": (y1 + y2) / 2, "width": x2 - x1, "height": y2 - y1}
+
+    images = [
+        {
+            "image": f"{name}.png",
+            "annotations": [{"label": x, "coordinates": centred(*box)} for x, box in objects],
+        }
+        for name, objects in scenes(folder / split, split, count, renamed)
+    ]
+    write(folder / split / "_annotations.createml.json", json.dumps(images))
+
+
+def via(folder, split, count, renamed):
+    def region(label, x1, y1, x2, y2):
+        shape = {"name": "polygon", "all_points_x": [x1, x2, x2], "all_points_y": [y1, y1, y2]}
+        return {"shape_attributes": shape, "region_attributes": {"Class": label, "seen": "well"}}
+
+    images = {
+        name: {"filename": f"{name}.png", "regions": [region(x, *box) for x, box in objects]}
+        for name, objects in scenes(folder / split, split, count, renamed)
+    }
+    write(folder / split / "via_region_data.json", json.dumps(images))
+
+
 WRITERS = {
     "voc": voc,
     "loose voc": loose_voc,
@@ -112,6 +181,12 @@ WRITERS = {
     "coco": coco,
     "yolo": yolo,
     "csv": csv_table,
+    "labelme": labelme,
+    "kitti": kitti,
+    "cvat": cvat,
+    "label-studio": label_studio,
+    "createml": createml,
+    "via": via,
 }
 
 

@@ -51,7 +51,7 @@ def near_duplicates(records: Sequence[Record]) -> list[tuple[float, int, int]]:
 def _thumbnail(record: Record) -> Array:
     assert record.path is not None
     try:
-        pixels, _ = read_image(record.path, Scaling(2 * SIDE), follow_exif=record.follow_exif)
+        pixels, _ = read_image(record.path, Scaling(2 * SIDE))
     except ImageError:  # whoever needs its pixels reports it
         return np.zeros((SIDE, SIDE), np.uint8)
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)

@@ -8,13 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-import numpy as np
 import xxhash
 
-from mkframe.data.annotations import Object, Record, Split, boxes_of
-from mkframe.data.images import image_size
+from mkframe.data.annotations import Object, Record, Split
+from mkframe.data.frames import in_displayed_frame
+from mkframe.data.images import ImageInfo, image_info
 from mkframe.errors import ImageError, MkframeError, abridged
-from mkframe.ops.boxes import rescaled
 
 log = logging.getLogger(__name__)
 
@@ -47,22 +46,23 @@ def repaired(
     if not split.records:
         raise MkframeError(f"The split '{split.name}' in {split.source} lists no image.")
     annotated = split.is_annotated
-    records, unreadable = [], []
+    images, unreadable = [], []
     for record in split.records:
         if annotated and record.objects is None:
             repairs["images without an annotation left out"].append(record.id)
             continue
         try:
-            record = _measured(record, need_images)
+            images.append(_measured(record, need_images, repairs))
         except ImageError as error:
             if need_images or record.relative:
                 unreadable.append(error)
                 repairs["missing or unreadable images left out"].append(record.id)
-                continue
-            record = dataclasses.replace(record, size=None)
-        if record.objects:
-            record = dataclasses.replace(record, objects=_clean_objects(record, spelling, repairs))
-        records.append(record)
+            else:
+                images.append((record, None))
+    records = [
+        dataclasses.replace(x, objects=_clean_objects(x, spelling, repairs)) if x.objects else x
+        for x in in_displayed_frame(images, repairs)
+    ]
     if len(unreadable) > max(1, MAX_UNREADABLE_SHARE * len(split.records)) or not records:
         cause = f" The first: {unreadable[0]}" if unreadable else ""
         raise MkframeError(
@@ -75,10 +75,11 @@ def repaired(
     )
 
 
-def report(split: Split, findings: Mapping[str, Sequence[str]]) -> None:
+def report(split: Split | str, findings: Mapping[str, Sequence[str]]) -> None:
     """One warning for each kind of finding, with its count and its first images."""
+    place = split if isinstance(split, str) else split.name
     for kind, names in findings.items():
-        log.warning("%s: %d %s (%s)", split.name, len(names), kind, abridged(dict.fromkeys(names)))
+        log.warning("%s: %d %s (%s)", place, len(names), kind, abridged(dict.fromkeys(names)))
 
 
 def _renamed(split: Split, rename: Renaming) -> Split:
@@ -102,7 +103,9 @@ def _spellings(split: Split) -> dict[str, str]:
     return {class_key(label): unicodedata.normalize("NFC", label.strip()) for label in rarest_first}
 
 
-def _measured(record: Record, need_digest: bool) -> Record:
+def _measured(
+    record: Record, need_digest: bool, repairs: dict[str, list[str]]
+) -> tuple[Record, ImageInfo | None]:
     if record.path is None:
         raise ImageError(f"There is no image named {record.id}.")
     try:
@@ -111,21 +114,16 @@ def _measured(record: Record, need_digest: bool) -> Record:
         raise ImageError(f"{record.path} cannot be read: {error.strerror}.") from error
     except ValueError as error:
         raise ImageError(f"No file can be named {record.path.name!r}.") from error
-    size, swapped = image_size(record.path, content)
-    drawn_unturned = swapped and record.size == size[::-1] != size
-    objects = record.objects
-    if record.relative and objects:
-        # Fractions have few digits. Rounding gives whole pixels back, where the boxes had them.
-        boxes = np.round(rescaled(boxes_of(objects), (1, 1), size), 2).tolist()
-        objects = tuple(x._replace(box=tuple(b)) for x, b in zip(objects, boxes, strict=True))
-    return Record(
-        record.id,
-        record.path,
-        objects,
-        size=record.size if drawn_unturned else size,
-        digest=xxhash.xxh3_128_hexdigest(content) if content else "",
-        follow_exif=not drawn_unturned,
-    )
+    info = image_info(record.path, content)
+    for kind, found in (
+        ("images that are cut short, used as far as they go", info.cut_short),
+        ("images of which only the first three bands are read", info.bands > 3),
+        ("TIFF files of which only the first page is read", info.pages > 1),
+    ):
+        if found:
+            repairs[kind].append(record.id)
+    digest = xxhash.xxh3_128_hexdigest(content) if content else ""
+    return dataclasses.replace(record, digest=digest), info
 
 
 def _clean_objects(

@@ -1,16 +1,18 @@
 """From a path that the user gives to a data set, and to the splits to train and to test on."""
 
-import functools
 import os
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from mkframe.data.annotations import WHOLE, Object
-from mkframe.data.repairs import class_key, repaired
-from mkframe.errors import MkframeError, did_you_mean
+from mkframe.data.annotations import WHOLE, Object, Split
+from mkframe.data.files import walk
+from mkframe.data.repairs import class_key, repaired, report
+from mkframe.data.unused_files import HARMLESS, unused_files
+from mkframe.errors import MkframeError, abridged, did_you_mean
 from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.schema import Data
@@ -20,6 +22,7 @@ from mkframe.runtime.accounting import attributed_to
 SAME_CORNER = 1.5
 """Formats agree on a box if its corners lie this close: some count from 0, and some from 1."""
 _TEST_SPLITS = ("test", "val", "valid")
+_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,22 @@ class Source:
 
     dataset: DataSet
     splits: Sequence[str]
+    repeated: Sequence[Path] = ()
+    """Files that hold the same annotations in another format."""
+    _read: dict[str, Split] = field(default_factory=dict, repr=False, compare=False)
+
+    def raw(self, split: str) -> Split:
+        """A split as its files have it. They are read once."""
+        if split not in self._read:
+            self._read[split] = raw_split(self.at(split))
+        return self._read[split]
+
+    def unused_files(self) -> dict[str, list[str]]:
+        """By reason, the files in the data set's folder that go into no split."""
+        path = self.dataset.path
+        if path is None or not path.is_dir():
+            return {}
+        return unused_files(path, map(self.raw, self.splits), self.repeated)
 
     def at(self, split: str, part: str | None = None) -> DataSet:
         names = [
@@ -45,21 +64,23 @@ class Source:
         only = self.splits[0] if len(self.splits) == 1 else "test"
         return self.at(split or next((x for x in _TEST_SPLITS if x in self.splits), only))
 
-    def for_training(self, *, scored: bool = True) -> Data:
+    def for_training(self, *, scored: bool = True, quiet: bool = False) -> Data:
         """The first of `test` and `val` to test on, and what is left to train on.
 
-        If it is to be `scored`, a split without annotations is passed over.
+        If it is to be `scored`, a split without annotations is passed over. Unless `quiet`, the
+        images and annotations that no split holds go to the log.
         """
-        read = functools.cache(lambda name: raw_split(self.at(name)))
+        if not quiet:
+            report("Not used", {k: v for k, v in self.unused_files().items() if k not in HARMLESS})
         tests = (name for name in _TEST_SPLITS if name in self.splits)
-        test = next((name for name in tests if not scored or read(name).is_annotated), None)
+        test = next((name for name in tests if not scored or self.raw(name).is_annotated), None)
         train = [x for x in ("train", "val", "valid") if x in self.splits and x != test]
         if "trainval" in self.splits and test in (None, "test"):
             train = ["trainval"]
         if test and train:
             # Tools that insist on a test split are often given the training images for it.
-            learned = {record.path for record in read("+".join(train)).records}
-            if any(record.path not in learned or not record.path for record in read(test).records):
+            learned = {record.path for name in train for record in self.raw(name).records}
+            if any(x.path not in learned or not x.path for x in self.raw(test).records):
                 return Data(train=self.at("+".join(train)), test=self.at(test))
         whole = "+".join(train) or (self.splits[0] if len(self.splits) == 1 else WHOLE)
         return Data(train=self.at(whole, "train"), test=self.at(whole, "test"))
@@ -86,7 +107,7 @@ def recognise(
     if not found:
         raise MkframeError(
             f"{path} is no data set in these formats: {', '.join(kind.name for kind in kinds)}. "
-            "Name the folder that holds the images and their annotations."
+            f"{_what_is_there(path)}"
         )
     for other in found[1:]:
         try:
@@ -100,7 +121,18 @@ def recognise(
                 f"{path} holds annotations as {first} and as {second}. {fault} "
                 f"Choose with --data-format {first} or --data-format {second}."
             )
-    return found[0]
+    repeated = [file for other in found[1:] for file in other.raw(WHOLE).files]
+    return Source(found[0].dataset, found[0].splits, repeated)
+
+
+def _what_is_there(path: Path) -> str:
+    names = [x for own in walk(path).values() for x in own] if path.is_dir() else [path.name]
+    kinds = Counter(Path(name).suffix.lower() or "plain" for name in names)
+    seen = abridged(f"{count} {kind}" for kind, count in kinds.most_common()) or "no"
+    remedy = "Name the folder that holds the images and their annotations."
+    if archives := [name for name in names if name.lower().endswith(_ARCHIVES)]:
+        remedy = f"First unpack {abridged(archives)}, and name its folder."
+    return f"It holds {seen} files. {remedy}" if path.is_dir() else remedy
 
 
 def relocated(data: Data | None, path: Path, registry: Registry) -> Data:
@@ -119,14 +151,16 @@ def _source(dataset: DataSet) -> Source:
 
 def _difference(first: Source, second: Source) -> str | None:
     """An image that `second` annotates in another way, or that only one of them has objects in."""
-    a, b = (
-        {
-            Path(record.id).name: sorted(record.objects or (), key=_order)
-            for record in repaired(raw_split(source.at(WHOLE)), need_images=False).records
-        }
-        for source in (first, second)
+    a, b = (repaired(x.raw(WHOLE), need_images=False).records for x in (first, second))
+    # Names may repeat across folders, so an image that is there is known by its path.
+    names = {x.path if x.size else Path(x.id).name: x.id for x in (*a, *b)}
+    ours, theirs = (
+        {x.path if x.size else Path(x.id).name: sorted(x.objects or (), key=_order) for x in own}
+        for own in (a, b)
     )
-    return next((x for x in sorted({*a, *b}) if not _agree(a.get(x, ()), b.get(x, ()))), None)
+    return min(
+        (names[x] for x in names if not _agree(ours.get(x, ()), theirs.get(x, ()))), default=None
+    )
 
 
 def _order(item: Object) -> tuple[str, tuple[float, ...]]:

@@ -72,7 +72,7 @@ def _links(records: Sequence[Record]) -> list[Link]:
     """Near-duplicates. The search is cached, whatever the records' names and order."""
     distinct = sorted({x.digest: x for x in records}.values(), key=lambda x: x.digest)
     entry = Cache.default().entry(
-        "near-duplicates", VERSION, [(x.digest, x.follow_exif, x.objects) for x in distinct]
+        "near-duplicates", VERSION, [(x.digest, x.objects) for x in distinct]
     )
     found = entry.read_or(lambda: np.array(near_duplicates(distinct), np.float64).reshape(-1, 3))
     return [(x, distinct[int(a)].digest, distinct[int(b)].digest) for x, a, b in found.tolist()]
@@ -85,7 +85,12 @@ def raw_split(dataset: DataSet) -> Split:
         if "+" not in name or name in dataset.splits():
             return dataset.read()
         parts = [dataset.model_copy(update={"split": x}).read() for x in name.split("+")]
-    records = {(r.id, r.path): r for part in parts for r in part.records}
+    records: dict[str, Record] = {}
+    for part in parts:
+        for record in part.records:
+            if records.setdefault(record.id, record).path != record.path:  # a namesake
+                own = f"{part.name}/{record.id}"
+                records[own] = dataclasses.replace(record, id=own)
     sources = {part.source for part in parts}
     return dataclasses.replace(
         parts[0],

@@ -4,15 +4,20 @@ import functools
 import itertools
 import os
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
+from mkframe.data.annotations import Record, Split
 from mkframe.data.census import Census
 from mkframe.data.label_checks import label_warnings
 from mkframe.data.repairs import Renaming, repaired
 from mkframe.errors import MkframeError
+from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
+from mkframe.recipe.schema import load_recipe
 from mkframe.recipe.sources import recognise
-from mkframe.recipe.splits import raw_split
+from mkframe.recipe.splits import near_any, part_of
+from mkframe.training.train import learnable_classes
 
 
 def check_data(
@@ -23,25 +28,28 @@ def check_data(
     plugins: PluginFiles = (),
 ) -> dict[str, Any]:
     """The format, each split's content, repairs and doubts, and how `train` would use it."""
-    source = recognise(data, Registry(plugins), data_format)
+    registry = Registry(plugins)
+    source = recognise(data, registry, data_format)
     known: list[str] = []
-    splits, refusals = {}, []
+    splits, faults = {}, {}
     for name in source.splits:
-        mend = functools.partial(
-            repaired, raw_split(source.at(name)), known_classes=known, rename=rename
-        )
+        mend = functools.partial(repaired, source.raw(name), known_classes=known, rename=rename)
         try:
             splits[name] = mend(need_images=True)
         except MkframeError as error:  # the annotations may still serve `evaluate`
-            refusals.append(str(error))
+            faults[name] = str(error)
             splits[name] = mend(need_images=False)
             lacking = [record.id for record in splits[name].records if record.size is None]
             splits[name].repairs["images missing or unreadable"] = lacking
         known += splits[name].classes
-    plan = source.for_training()
-    learned = [*itertools.chain(*(splits[x].records for x in _parts(plan.train.split, splits)))]
-    census = Census.of(learned, set(known))
-    tested = {r.digest for x in _parts(plan.test.split, splits) for r in splits[x].records} - {""}
+    plan = source.for_training(quiet=True)
+    used = [*_parts(plan.train, splits), *_parts(plan.test, splits)]
+    refusals = [fault for name, fault in faults.items() if name in used]
+    learned, tested = (_records(x, splits) for x in (plan.train, plan.test))
+    census, in_both = Census.of(learned, set(known)), []
+    if not refusals:
+        refusals = _refusals(Split("train", splits[used[0]].source, learned), plan.train, registry)
+        in_both = [] if plan.test.part else [record.id for record in near_any(learned, tested)]
     return {
         "format": source.dataset.name,
         "splits": {
@@ -54,14 +62,31 @@ def check_data(
             }
             for name, split in splits.items()
         },
+        "unused": source.unused_files(),
         "refusals": refusals,
         "train": plan.train.split,
         "test": None if plan.test.part else plan.test.split,
-        "in_both": [] if plan.test.part else [r.id for r in learned if r.digest in tested],
+        "in_both": in_both,
         "image_size": census.image_size,
         "share_too_small": census.share_too_small(census.image_size),
     }
 
 
-def _parts(split: str | None, splits: dict[str, Any]) -> list[str]:
-    return [name for name in (split or "").split("+") if name in splits] or list(splits)
+def _parts(dataset: DataSet, splits: Mapping[str, Split]) -> list[str]:
+    return [name for name in (dataset.split or "").split("+") if name in splits] or list(splits)
+
+
+def _records(dataset: DataSet, splits: Mapping[str, Split]) -> tuple[Record, ...]:
+    return tuple(itertools.chain(*(splits[x].records for x in _parts(dataset, splits))))
+
+
+def _refusals(training: Split, dataset: DataSet, registry: Registry) -> list[str]:
+    """What keeps `train` from starting on images that can be read."""
+    try:
+        if dataset.part:
+            part_of(training, "test")
+            training = part_of(training, "train")
+        learnable_classes(load_recipe("default", (), registry), training)
+    except MkframeError as error:
+        return [str(error)]
+    return []

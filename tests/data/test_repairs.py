@@ -42,13 +42,46 @@ def test_a_few_unreadable_images_are_left_out_and_many_refused(image):
         mended(good, bad, bad)
 
 
-@pytest.mark.parametrize(("stated", "follows"), [((60, 100), True), ((100, 60), False)])
-def test_the_stated_size_shows_whether_boxes_follow_exif(tmp_path, stated, follows):
+@pytest.mark.parametrize(
+    ("stated", "drawn", "expected"),
+    [
+        ((60, 100), (10, 20, 30, 50), (10, 20, 30, 50)),
+        ((100, 60), (10, 20, 90, 50), (10, 10, 40, 90)),
+        ((200, 120), (20, 40, 180, 100), (10, 10, 40, 90)),
+        ((100, 60), (10, 20, 30, 90), (10, 20, 30, 90)),  # it fits only the turned image
+    ],
+)
+def test_boxes_on_the_unturned_pixels_are_turned_with_the_image(tmp_path, stated, drawn, expected):
     exif = Image.Exif()
     exif[274] = 6
     Image.new("RGB", (100, 60)).save(tmp_path / "a.jpg", exif=exif)
-    (record,) = mended(Record("a", tmp_path / "a.jpg", (), stated)).records
-    assert (record.size, record.follow_exif) == (stated, follows)
+    (record,) = mended(Record("a", tmp_path / "a.jpg", (Object("car", drawn),), stated)).records
+    assert (record.size, record.objects[0].box) == ((60, 100), expected)
+
+
+@pytest.mark.parametrize(
+    ("stated", "drawn", "factor"),
+    [
+        ((200, 120), [(20, 20, 180, 100), (2, 2, 20, 20)], 0.5),
+        ((50, 30), [(10, 10, 45, 25), (2, 2, 20, 20)], 2),
+        ((50, 30), [(10, 10, 90, 50), (2, 2, 20, 20)], 1),
+        ((500, 300), [(n, 10, 90, 50) for n in range(10)], 1),
+    ],
+)
+def test_boxes_are_scaled_to_a_resized_image_unless_the_size_is_wrong(image, stated, drawn, factor):
+    split = mended(*(Record("a", image, (Object("car", box),), stated) for box in drawn))
+    expected = [tuple(factor * x for x in box) for box in drawn]
+    assert [record.objects[0].box for record in split.records] == expected
+    ((kind, names),) = split.repairs.items()
+    assert ("scaled" in kind) == (factor != 1)
+    assert names[0] == f"a: {stated[0]} × {stated[1]} stated, 100 × 60 found"
+
+
+def test_an_image_that_is_cut_short_is_named_and_used(tmp_path, scene):
+    Image.fromarray(scene).save(path := tmp_path / "a.jpg")
+    path.write_bytes(path.read_bytes()[:3000])
+    split = mended(Record("a", path, ()))
+    assert split.repairs == {"images that are cut short, used as far as they go": ["a"]}
 
 
 @pytest.mark.parametrize("name", ["a\0.png", "a\ud800.png"])

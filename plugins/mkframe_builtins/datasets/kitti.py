@@ -9,7 +9,10 @@ from mkframe_builtins.datasets.numbers import number
 from mkframe_builtins.datasets.parsing import reading
 from mkframe_builtins.datasets.per_image import Annotation, PerImageDataSet
 
-ROW = r"^\s*[^\d\s][^\r\n]{0,100}?([ \t]+[-+.,\deE]+){14}"
+ROW = (
+    r"^\s*(?=[^\r\n]*[ \t][1-9]\d)[^\r\n]{1,100}?"  # a class, in a row with pixels
+    r"[ \t]+-?[012]([.,]\d+)?[ \t]+-?\d([.,]0*)?([ \t]+[-+.,\deE]+){12}"
+)
 _VALUES = 14
 
 

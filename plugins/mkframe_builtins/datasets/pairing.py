@@ -120,7 +120,14 @@ class _Pairing:
     ) -> Iterator[tuple[dict[str, Hashable], dict[str, Hashable]]]:
         """For each round, what the annotations' folders and the images' must agree in."""
         beside = folder_of(self.table)
-        yield {x: beside + x for x in folders}, {x: x for x in image_folders}
+
+        def home(folder: str) -> str:
+            """A name in a table may begin with folders of another machine."""
+            starts = [0, *(x.end() for x in re.finditer("/(?=.)", folder) if self.table)]
+            endings = (beside + folder[start:] for start in starts)
+            return next((x for x in endings if x in self.tree.folders), beside + folder)
+
+        yield {x: home(x) for x in folders}, {x: x for x in image_folders}
         before = f"{beside}{self.split or stem(self.table)}/" if self.table else ""
         ways: list[tuple[Callable[[str], list[str]], Callable[[Iterable[str]], Hashable]]]
         ways = [(words, tuple), (_parts, tuple), (words, frozenset), (lambda _: [], tuple)]

@@ -36,7 +36,7 @@ class Reading:
     def each(self, kind: str, entries: Iterable[T]) -> Iterator[T]:
         """The entries. An error is put down to the current one."""
         for count, entry in enumerate(entries, 1):
-            self.place = f"in {kind} {count}, "
+            self.place = f"{kind} {count}"
             yield entry
         self.place = ""
 
@@ -48,9 +48,12 @@ def reading(path: Path, form: str) -> Iterator[Reading]:
         yield file
     except (*_MISREAD, etree.XMLSyntaxError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
+        place = file.place and f"in {file.place}, "
+        if file.place and cause.startswith("it "):
+            place, cause = file.place, cause[2:]
         encoded = isinstance(error, UnicodeDecodeError) or "encoding" in cause.lower()
         remedy = "Save it as UTF-8" if encoded else "Mend or remove it"
-        raise MkframeError(f"{path} is not {form}: {file.place}{cause}. {remedy}.") from error
+        raise MkframeError(f"{path} is not {form}: {place}{cause}. {remedy}.") from error
 
 
 def text(value: Any) -> str:

@@ -42,7 +42,7 @@ def _from_csv(file: Reading) -> Iterator[tuple[str, Any, Any]]:
     if header is None:
         raise ValueError("it lacks a column filename, region_shape_attributes or region_attributes")
     for line, cells in header.rows(content, file.path):
-        file.place = f"in line {line}, "
+        file.place = f"line {line}"
         name, shape, attributes = (cells[header.names.index(x)] for x in _COLUMNS)
         yield name, json.loads(shape or "{}"), json.loads(attributes or "{}")
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from pydantic import Field
 
 from mkframe.api import MkframeError, Split
+from mkframe.data import read_bytes
 from mkframe_builtins.datasets import pascal_text, voc_xml
+from mkframe_builtins.datasets.label_studio import as_drawn
 from mkframe_builtins.datasets.per_image import Annotation, PerImageDataSet
 from mkframe_builtins.datasets.voc_download import ensure_split
 
@@ -44,7 +46,10 @@ class Voc(Challenge):
     sign = r"<annotation[\s>/]"
 
     def annotation(self, path: Path) -> Annotation:
-        return voc_xml.read_annotation(path)
+        objects, size = voc_xml.read_annotation(path)
+        if b">Label Studio<" in read_bytes(path) and (drawn := as_drawn(objects, size)):
+            return Annotation(tuple(drawn), size, relative=True)
+        return Annotation(objects, size)
 
 
 class PascalText(Challenge):

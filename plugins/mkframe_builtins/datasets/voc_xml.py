@@ -6,32 +6,21 @@ from typing import Any
 
 from mkframe.api import Object
 from mkframe.data import SMALL_FILE, read_bytes
-from mkframe_builtins.datasets.label_studio import as_drawn
 from mkframe_builtins.datasets.numbers import flag, from_one, number, stated_size
 from mkframe_builtins.datasets.outlines import around_turned, from_centre
 from mkframe_builtins.datasets.parsing import reading
-from mkframe_builtins.datasets.per_image import Annotation
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read_annotation(path: Path) -> Annotation:
+def read_annotation(path: Path) -> tuple[tuple[Object, ...], tuple[int, int] | None]:
     if path.stat().st_size < 16 and not read_bytes(path).strip():
-        return Annotation(())
+        return (), None
     with reading(path, "a VOC annotation") as file:
         root = file.xml(SMALL_FILE, "annotation")
         objects = tuple(map(_object, file.each("object", root.iterchildren("object"))))
-    parts = _children(root)
-    stated = _texts(parts.get("size", ()))
-    size = stated_size(stated.get("width"), stated.get("height"))
-    owner = _texts(parts.get("owner", ())).get("name")
-    if owner == "Label Studio" and (drawn := as_drawn(objects, size)):
-        return Annotation(tuple(drawn), size, relative=True)
-    return Annotation(objects, size)
-
-
-def _children(node: Any) -> dict[str, Any]:
-    return {child.tag: child for child in reversed(node)}
+    stated = _texts(next(root.iterchildren("size"), ()))
+    return objects, stated_size(stated.get("width"), stated.get("height"))
 
 
 def _texts(node: Any) -> dict[str, str]:
@@ -39,9 +28,9 @@ def _texts(node: Any) -> dict[str, str]:
 
 
 def _object(node: Any) -> Object:
-    parts, texts = _children(node), _texts(node)
+    parts, texts = {child.tag: child for child in reversed(node)}, _texts(node)
     if not texts.get("name") or not {"bndbox", "robndbox"} & {*parts}:
-        raise ValueError("the <name> or the <bndbox> is missing")
+        raise ValueError("it lacks its <name> or its <bndbox>")
     if "bndbox" in parts:
         corners = _texts(parts["bndbox"])
         box = from_one(*[number(corners.get(x, ""), x) for x in _CORNERS])

@@ -89,8 +89,10 @@ def _label_files(tree: Tree, named: bool) -> list[str]:
     found, predictions = [], []
     for files in tree.by_folder(".txt"):
         paired = [file for file in files if stem(file).casefold() in tree.images]
+        if tree.shows(paired, _OTHER_FORMAT):
+            continue
         shown = tree.shows(paired, _ROW)
-        own = paired if shown or (named and not tree.shows(paired, _OTHER_FORMAT)) else []
+        own = paired if shown or named else []
         if shown or "labels/" in files[0]:  # those whose image is missing, to be reported
             own = own + [x for x in sorted({*files} - {*paired}) if _ROW.match(tree.start(x))]
         first = next((x for x in own if tree.start(x).strip()), None)

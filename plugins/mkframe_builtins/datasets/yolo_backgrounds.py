@@ -14,7 +14,9 @@ from mkframe_builtins.datasets.tree import Tree, folder_of, name_of, split_of
 MOST_BACKGROUNDS = 0.2
 """Of a folder with labels. Ultralytics advises up to a tenth."""
 
-_BACKGROUND = re.compile(r"(?i)(?<![a-z])(backgrounds?|bg|empty|neg|negatives?|no_?objects?)(?![a-z])")
+_BACKGROUND = re.compile(
+    r"(?i)(?<![a-z])(backgrounds?|bg|empty|neg|negatives?|no_?objects?)(?![a-z])"
+)
 _UNFINISHED = re.compile(r"(?i)un_?(label|annot)|to_?(do|label)|(?<![a-z])(new|raw|rest)(?![a-z])")
 
 
