@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from mkframe.data import boxes_of
+
 
 def test_help_loads_no_numerical_library():
     code = "import sys, mkframe.cli.main; print({'numpy', 'pydantic', 'rich'} & set(sys.modules))"
@@ -60,9 +62,10 @@ def test_a_class_name_prints_on_any_terminal(command, tmp_path, write_voc):
 
 
 def test_a_bad_image_is_named_and_the_others_go_on(command, tiny_run, tmp_path):
+    record = next(x for x in tiny_run.outcome.test.records if len(boxes_of(x.objects, "ball")))
     for name in ("a/same.png", "b/same.png"):
         (tmp_path / name).parent.mkdir()
-        shutil.copy(tiny_run.outcome.test.records[0].path, tmp_path / name)
+        shutil.copy(record.path, tmp_path / name)
     (tmp_path / "a/empty.jpg").touch()
     (tmp_path / "a/readme.txt").touch()
     done = command(

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import mkframe
-from mkframe.data.results.formats import read_listing
+from mkframe.data.results.formats import read_listing, rewrite
 from mkframe_builtins.datasets import Voc
 from tests.formats import write
 
@@ -170,7 +170,7 @@ def test_rescored_files_replace_neither_labels_nor_their_source(yolo, tmp_path):
     listing = read_listing(tmp_path / "found")
     for out in (yolo, tmp_path / "found"):
         with pytest.raises(mkframe.MkframeError, match="replace"):
-            listing.rewrite(listing.scores, out)
+            rewrite(listing, listing.scores, out)
     for scores in (listing.scores, listing.scores / 2):
-        listing.rewrite(scores, tmp_path / "new")
+        rewrite(listing, scores, tmp_path / "new")
     assert (tmp_path / "new/b.txt").read_text() == "2 0.5 0.5 0.5 0.5 0.45\n"

@@ -8,7 +8,8 @@ from mkframe.data.files import LARGE_FILE, read_text
 from mkframe.data.results import csv_files, json_files, voc_files, yolo_files
 from mkframe.data.results.listing import Listing
 from mkframe.errors import MkframeError
-from mkframe.runtime.folders import is_stream
+from mkframe.ops.arrays import Floats
+from mkframe.runtime.folders import is_stream, output_file
 
 
 def read_listing(path: Path, split: str = "test") -> Listing:
@@ -23,6 +24,21 @@ def read_listing(path: Path, split: str = "test") -> Listing:
         if start == "{" or path.suffix.lower() != ".txt":
             return json_files.read_lines(path, text)
     return yolo_files.read(path) if yolo_files.is_yolo(path) else voc_files.read(path, split)
+
+
+def check_rewrite(listing: Listing, out: Path) -> None:
+    """Refuse if `rewrite` would replace its own files, or any but results in its format."""
+    targets = listing.rewritten(listing.scores, out)
+    if own := {x.resolve() for x in listing.files} & {x.resolve() for x in targets}:
+        raise MkframeError(f"That would replace the scores in {min(own)}. Choose another --out.")
+    check_replaceable(targets, [listing.form])
+
+
+def rewrite(listing: Listing, scores: Floats, out: Path) -> None:
+    check_rewrite(listing, out)
+    for path, text in listing.rewritten(scores, out).items():
+        with output_file(path) as file:
+            file.write(text)
 
 
 def check_replaceable(paths: Iterable[Path], forms: Collection[str]) -> None:
