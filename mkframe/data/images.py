@@ -117,9 +117,7 @@ def image_size(path: Path, content: bytes | None = None) -> tuple[tuple[int, int
     return info.size, info.swapped
 
 
-def read_image(
-    source: ImageLike, scaling: Scaling, *, follow_exif: bool = True
-) -> tuple[Pixels, tuple[int, int]]:
+def read_image(source: ImageLike, scaling: Scaling) -> tuple[Pixels, tuple[int, int]]:
     """The pixels at the working size, and the original's (width, height).
 
     A JPEG or PNG that is cut short is used as far as it goes.
@@ -127,13 +125,13 @@ def read_image(
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if isinstance(source, Image.Image):
-        return _working_pixels(_of_pillow(source, None), scaling, follow_exif)
-    pixels, size, _ = read_file(Path(source), scaling, follow_exif=follow_exif)
+        return _working_pixels(_of_pillow(source, None), scaling)
+    pixels, size, _ = read_file(Path(source), scaling)
     return pixels, size
 
 
 def read_file(
-    path: Path, scaling: Scaling, *, follow_exif: bool = True, whole: bool = False
+    path: Path, scaling: Scaling, *, whole: bool = False
 ) -> tuple[Pixels, tuple[int, int], ImageInfo]:
     """As `read_image`. If it must be `whole`, an image that has lost pixels is an error."""
     with _decoding(path), file_and_page(path)[0].open("rb") as file:
@@ -143,7 +141,7 @@ def read_file(
             raise ImageError(
                 f"{path} is cut short, and has lost part of its pixels. Copy it again."
             )
-        return *_working_pixels(opened, scaling, follow_exif), opened.info
+        return *_working_pixels(opened, scaling), opened.info
 
 
 @contextmanager
@@ -227,8 +225,7 @@ def _of_tiff(file: Any, number: int | None) -> _Opened:
             return ordinary
         if page.size > 4 * MAX_PIXELS:
             raise Image.DecompressionBombError
-        image = _from_array(tiff.first_bands(page))
-        return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+        return _turned(_from_array(tiff.first_bands(page)), orientation)
 
     size = page.imagewidth, page.imagelength
     size = size[::-1] if orientation in (5, 6, 7, 8) else size
@@ -243,6 +240,10 @@ def _orientation(image: Image.Image) -> int:
         return 1
     # Pillow turns a TIFF itself, as it loads it.
     return orientation if orientation in _TURNS and image.format != "TIFF" else 1
+
+
+def _turned(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
 def _from_array(array: Array) -> Image.Image:
@@ -261,18 +262,13 @@ def _from_array(array: Array) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def _working_pixels(
-    opened: _Opened, scaling: Scaling, follow_exif: bool
-) -> tuple[Pixels, tuple[int, int]]:
+def _working_pixels(opened: _Opened, scaling: Scaling) -> tuple[Pixels, tuple[int, int]]:
     info = opened.info
-    stored = info.size[::-1] if info.swapped else info.size
-    working = scaling.working_size(stored)
+    working = scaling.working_size(info.size[::-1] if info.swapped else info.size)
     image = opened.decode(working)
     if image.mode.startswith(("I", "F")):  # Pillow would clip them, not scale them
         image = _from_array(np.asarray(image))
     if image.mode != "RGB":  # it would be copied
         image = image.convert("RGB")
     image = image.resize(working, Image.Resampling.BICUBIC, reducing_gap=3)
-    if follow_exif and info.orientation in _TURNS:
-        return np.asarray(image.transpose(_TURNS[info.orientation])), info.size
-    return np.asarray(image), stored
+    return np.asarray(_turned(image, info.orientation)), info.size

@@ -59,7 +59,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, HeldEntry):
             return HeldEntry, (value.content, value.origin)
-        if isinstance(value, Entry):
+        if type(value) is Entry:  # a subclass says itself what it is made of
             return HeldEntry, (value.path.read_bytes(), value.path)
         return super().reducer_override(value)
 
