@@ -7,10 +7,17 @@ from xml.sax.saxutils import quoteattr
 import yaml
 from PIL import Image
 
+from mkframe.pipeline.contracts.registry import Registry
+from mkframe.recipe.sources import recognise
+from mkframe.recipe.splits import read_split
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.datasets.shapes import HEIGHT, LOOKS, WIDTH, draw_scene
 
 AWKWARD = {"ball": "=red ball", "crate": "<b>caisse/é", "star": "no", "tent": "1"}
+
+
+def read(path, split="all", **options):
+    return read_split(recognise(path, Registry()).named(split), need_images=True, **options)
 
 
 def scenes(folder, split, count, renamed):

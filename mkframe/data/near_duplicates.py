@@ -20,7 +20,7 @@ from mkframe.errors import ImageError
 from mkframe.ops.arrays import Array, Floats, Ints, Mask
 from mkframe.ops.boxes import box_iou, rescaled
 
-VERSION = 1
+VERSION = 2
 """Part of the cache's key: raise it with any change to what is found."""
 SIDE = 64
 FREQUENCIES = 8
@@ -43,7 +43,7 @@ def near_duplicates(records: Sequence[Record]) -> list[tuple[float, int, int]]:
     found = []
     for a, b, turn in _candidates(np.array([_look(x) for x in thumbnails])):
         first, second = (_Picture.of(thumbnails[x], records[x]) for x in (a, b))
-        if likeness := _likeness(first, second.turned(turn), turn):
+        if likeness := _likeness(first, second, turn):
             found.append((likeness, a, b))
     return found
 
@@ -142,16 +142,28 @@ class _Picture(NamedTuple):
     @property
     def is_bare(self) -> bool:
         """Whether it is an object or two on a plain ground, which a shift maps onto any other."""
-        energy = np.square(self.detail).reshape(8, SIDE // 8, 8, -1).mean(axis=(1, 3))
-        return len(self.boxes) < 3 and (energy > 0.02 * energy.max()).mean() < 0.3
+        ground = np.ones((SIDE, SIDE), bool)
+        for part in _parts(self.boxes[:2], margin=6):
+            ground[part] = False
+        if len(self.boxes) > 2 or ground.mean() < 0.5:
+            return False
+        return bool(self.detail[ground].std() <= 0.03 * np.abs(self.detail).max())
+
+
+def _parts(boxes: Floats, margin: int) -> list[tuple[slice, slice]]:
+    around = np.clip(boxes.round() + margin * np.array([-1, -1, 1, 1]), 0, SIDE).astype(int)
+    return [(slice(y1, y2), slice(x1, x2)) for x1, y1, x2, y2 in around]
 
 
 def _likeness(first: _Picture, second: _Picture, turn: int) -> float:
     """The correlation of their aligned detail; 0 if they differ at the objects."""
+    in_place = _correlation(first.detail, second.detail)
     if first.is_bare:
-        likeness = _correlation(first.detail, second.detail)
-        return likeness if likeness >= SAME_IMAGE and not turn else 0
-    warp = _alignment(first.detail, second.detail)
+        return in_place if in_place >= SAME_IMAGE else 0
+    # A fixed camera is neither turned nor moved far, even if its scene repeats like a chess board.
+    fixed = in_place >= SAME_DETAIL
+    second = second if fixed else second.turned(turn)
+    warp = _alignment(first.detail, second.detail, 2 if fixed else round(MAX_SHIFT * SIDE))
     moved, seen = _warped(second.detail, warp)
     likeness = _correlation(first.detail[seen], moved[seen])
     if likeness < SAME_DETAIL or seen.mean() < 0.6:
@@ -163,17 +175,16 @@ def _likeness(first: _Picture, second: _Picture, turn: int) -> float:
     # Objects move a little between frames, and a copy may be labelled in another way.
     same = (box_iou(first.boxes, boxes) > 0.5) & (first.labels[:, None] == second.labels)
     agree = np.concatenate([same.any(axis=1), same.any(axis=0)])
-    around = np.vstack([first.boxes, boxes]) + np.array([-1, -1, 1, 1])
-    for place, (x1, y1, x2, y2) in enumerate(np.clip(around.round(), 0, SIDE).astype(int)):
+    for place, part in enumerate(_parts(np.vstack([first.boxes, boxes]), margin=1)):
         if not agree[place]:
-            a, b = (x[y1:y2, x1:x2][seen[y1:y2, x1:x2]] for x in (first.detail, moved))
+            a, b = (x[part][seen[part]] for x in (first.detail, moved))
             agree[place] = len(a) < 4 or _correlation(a, b) >= max(0.9, likeness - 0.01)
     return likeness if agree.sum() >= 0.95 * len(agree) else 0
 
 
-def _alignment(first: Floats, second: Floats) -> Floats:
+def _alignment(first: Floats, second: Floats, reach: int) -> Floats:
     """The (2, 3) affine map from the first image's pixels to the second's."""
-    reach, warp = round(MAX_SHIFT * SIDE), np.eye(2, 3, dtype=np.float32)
+    warp = np.eye(2, 3, dtype=np.float32)
     spectra = [cv2.dft(x * _WINDOW) for x in (second, first)]
     products = cv2.idft(cv2.mulSpectrums(spectra[0], spectra[1], 0, conjB=True))
     near = np.roll(products, reach, (0, 1))[: 2 * reach + 1, : 2 * reach + 1]

@@ -11,15 +11,7 @@ from mkframe.recipe.sources import recognise
 from mkframe.recipe.splits import read_split
 from mkframe.testing import check
 from mkframe_builtins.datasets import PascalText, Shapes, pascal_text
-from tests.formats import AWKWARD, WRITERS, voc_xml, write, write_data
-
-
-@pytest.fixture
-def read(registry):
-    def call(path, split="all", **options):
-        return read_split(recognise(path, registry).named(split), need_images=True, **options)
-
-    return call
+from tests.formats import AWKWARD, WRITERS, read, voc_xml, write, write_data
 
 
 def objects(split):
@@ -39,7 +31,7 @@ CAR = {"a": (Object("car", (20, 10, 120, 60)),)}
 
 
 @pytest.mark.parametrize("form", WRITERS)
-def test_each_format_gives_the_same_objects_and_splits(form, tmp_path, read, registry):
+def test_each_format_gives_the_same_objects_and_splits(form, tmp_path, registry):
     data = write_data(form, tmp_path / "a", AWKWARD, train=4, val=2, test=3)
     for junk in ("readme.txt", ".DS_Store", "._train0.xml", "labels.cache", "train0_mask.png"):
         for place in [data, *(path for path in data.rglob("*") if path.is_dir())]:
@@ -70,7 +62,7 @@ def test_the_generated_scenes_keep_the_contract():
         ("yolo-aquarium", "all", 21, 6),
     ],
 )
-def test_public_sets_are_read_as_they_come(real_data, read, name, split, images, classes):
+def test_public_sets_are_read_as_they_come(real_data, name, split, images, classes):
     found = read(real_data / "formats" / name, split)
     assert len(found.records) == images
     assert classes in (None, len(found.classes))
@@ -101,7 +93,7 @@ def test_a_pascal_label_is_split_into_class_and_flags(tmp_path, word, expected):
     assert ([(x.label, x.difficult, x.truncated) for x in found], size) == (expected, (20, 10))
 
 
-def test_an_annotation_takes_the_photo_and_not_its_mask_or_thumbnail(tmp_path, read):
+def test_an_annotation_takes_the_photo_and_not_its_mask_or_thumbnail(tmp_path):
     for name, size in (("pictures/A.jpeg", 200), ("masks/a.png", 200), ("small/a.jpg", 20)):
         (tmp_path / name).parent.mkdir()
         Image.new("RGB", (size, size)).save(tmp_path / name)
@@ -115,7 +107,7 @@ def test_an_annotation_takes_the_photo_and_not_its_mask_or_thumbnail(tmp_path, r
     assert split.repairs == {"images without an annotation left out": ["unlabelled"]}
 
 
-def test_images_of_one_name_in_two_folders_keep_their_own_annotations(tmp_path, read):
+def test_images_of_one_name_in_two_folders_keep_their_own_annotations(tmp_path):
     for day in ("monday", "tuesday", "wednesday"):
         write(tmp_path / day / "xml/1.xml", voc_xml([(day, (0, 0, 5, 5))]))
         if day != "wednesday":
@@ -135,12 +127,12 @@ def test_images_of_one_name_in_two_folders_keep_their_own_annotations(tmp_path, 
         "image,class,xmin,ymin,xmax,ymax\ra.jpg,car,21,11,120,60\rimage,class,xmin,ymin,xmax,ymax",
     ],
 )
-def test_csv_as_people_save_it(folder, read, text):
+def test_csv_as_people_save_it(folder, text):
     (folder / "boxes.csv").write_bytes(text.encode())
     assert objects(read(folder)) == objects(read(folder / "boxes.csv")) == CAR
 
 
-def test_csv_gives_negative_images_and_splits_in_a_column(folder, read):
+def test_csv_gives_negative_images_and_splits_in_a_column(folder):
     shutil.copy(folder / "a.JPG", folder / "b.jpg")
     rows = "a.jpg,car,21,11,120,60,TRAIN\nb.jpg,,,,,,validation"
     write(folder / "boxes.csv", f"image,class,xmin,ymin,xmax,ymax,split\n{rows}")
@@ -156,7 +148,7 @@ def test_csv_gives_negative_images_and_splits_in_a_column(folder, read):
         ("a.jpg;car;21;11;120;60;7", "line 3: it has 7 values"),
     ],
 )
-def test_a_bad_csv_row_is_refused_by_its_line(folder, read, row, cause):
+def test_a_bad_csv_row_is_refused_by_its_line(folder, row, cause):
     write(folder / "boxes.csv", f"A title\nimage;class;xmin;ymin;xmax;ymax\n{row}")
     with pytest.raises(MkframeError, match=re.escape(f"boxes.csv, {cause}")):
         read(folder)
@@ -171,14 +163,14 @@ def test_a_bad_csv_row_is_refused_by_its_line(folder, read, row, cause):
         ("data.yaml", "names: [car]\nkpt_shape: [2, 2]", "0 .35 .35 .5 .5 0.9 0.9 0 0"),
     ],
 )
-def test_yolo_as_people_save_it(folder, read, names, text, row):
+def test_yolo_as_people_save_it(folder, names, text, row):
     (folder / names).write_bytes(text.encode())
     (folder / "a.txt").write_bytes(row.encode())
     shutil.copy(folder / "a.JPG", folder / "no label.jpg")
     assert objects(read(folder)) == CAR | {"no label": ()}
 
 
-def test_yolo_paths_from_elsewhere_are_found_beside_its_file(tmp_path, read):
+def test_yolo_paths_from_elsewhere_are_found_beside_its_file(tmp_path):
     data = write_data("yolo", tmp_path, first=2, second=1, third=3)
     write(data / "third.txt", "/mnt/images/third/third0.png\n./images/third/third2.png")
     config = "train: ../images/first\nval: ['D:\\set\\images\\second']\ntest: third.txt\n"
@@ -194,7 +186,7 @@ def test_yolo_paths_from_elsewhere_are_found_beside_its_file(tmp_path, read):
         ("0 1 1", "3 values"),
     ],
 )
-def test_a_bad_yolo_row_is_refused_by_its_line(folder, read, row, cause):
+def test_a_bad_yolo_row_is_refused_by_its_line(folder, row, cause):
     write(folder / "classes.txt", "car")
     write(folder / "a.txt", f"0 .5 .5 .1 .1\n{row}")
     with pytest.raises(MkframeError, match=rf"a\.txt, line 2: .*{cause}"):
@@ -212,7 +204,7 @@ def coco(**changes):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("changes", [{}, {"bbox": [], "segmentation": [[20, 10, 120, 30, 50, 60]]}])
-def test_coco_as_people_save_it(folder, read, encoding, changes):
+def test_coco_as_people_save_it(folder, encoding, changes):
     (folder / "a.json").write_text(json.dumps(coco(**changes)), encoding)
     split = read(folder)
     assert (objects(split), split.class_ids["car"], split.image_ids) == (CAR, 4, {"a": "7"})
@@ -222,7 +214,7 @@ def test_coco_as_people_save_it(folder, read, encoding, changes):
     ("changes", "cause"),
     [({"image_id": 8}, "image_id 8 is not listed"), ({"bbox": [1, 2]}, "bbox is not")],
 )
-def test_a_bad_coco_annotation_is_refused_by_its_number(folder, read, changes, cause):
+def test_a_bad_coco_annotation_is_refused_by_its_number(folder, changes, cause):
     write(folder / "a.json", json.dumps(coco(**changes)))
     with pytest.raises(MkframeError, match=rf"a\.json.*annotation 1, the {cause}"):
         read(folder)
@@ -253,7 +245,7 @@ def test_two_formats_are_read_once_if_they_agree_and_refused_if_not(tmp_path, re
     assert "Format: voc" in command("check-data", data, "--data-format", "voc").stdout
 
 
-def test_classes_are_renamed_merged_and_ignored(tmp_path, read):
+def test_classes_are_renamed_merged_and_ignored(tmp_path):
     data = write_data("yolo", tmp_path, train=20)
     rename = {"BALL": "toy", "kite": "toy", "star": None}
     assert read(data, rename=rename).classes == ["crate", "tent", "toy"]
@@ -318,7 +310,7 @@ def test_training_images_that_are_given_as_the_test_split_too_are_split(tmp_path
     assert recognise(data, registry).for_training().test.part == "test"
 
 
-def test_labels_are_found_behind_many_empty_ones(folder, read):
+def test_labels_are_found_behind_many_empty_ones(folder):
     for number in range(30):
         shutil.copy(folder / "a.JPG", folder / f"{number}.jpg")
         write(folder / f"{number}.xml", "")
@@ -333,7 +325,7 @@ def test_labels_are_found_behind_many_empty_ones(folder, read):
         ("a.json", json.dumps(coco())[:60], "not COCO JSON"),
     ],
 )
-def test_a_file_that_is_nearly_right_is_not_passed_over(folder, read, name, text, cause):
+def test_a_file_that_is_nearly_right_is_not_passed_over(folder, name, text, cause):
     write(folder / name, text)
     with pytest.raises(MkframeError, match=cause):
         read(folder)
