@@ -20,19 +20,22 @@ from mkframe.errors import ImageError
 from mkframe.ops.arrays import Array, Floats, Ints, Mask
 from mkframe.ops.boxes import box_iou, rescaled
 
-VERSION = 2
+VERSION = 5
 """Part of the cache's key: raise it with any change to what is found."""
 SIDE = 64
-FREQUENCIES = 8
 CANDIDATES = 5
 LEAF, TREES = 512, 8
-MAX_SHIFT = 0.15
+MAX_SHIFT = 0.2
 """As a share of the image's side."""
 SAME_LOOK, SAME_DETAIL, SAME_IMAGE = 0.45, 0.8, 0.97
 """Correlations: of a candidate's coarse look, of its aligned detail, and of a plain copy's."""
 
 _TURNS = list(itertools.product((False, True), (1, -1), (1, -1)))
 """The eight flips and quarter turns: whether to transpose, then the steps down and across."""
+_STEPS = np.arange(8)
+_SIGNS = np.array([np.outer(down**_STEPS, across**_STEPS) for _, down, across in _TURNS])
+"""A flip changes the sign of the DCT's odd frequencies."""
+_RADII = np.hypot(*np.ogrid[-9:10, -9:10])
 _WINDOW = cv2.createHanningWindow((SIDE, SIDE), cv2.CV_32F) ** 0.5
 
 
@@ -40,12 +43,13 @@ def near_duplicates(records: Sequence[Record]) -> list[tuple[float, int, int]]:
     """The likeness and the places of enough pairs to connect the images of each picture."""
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         thumbnails = list(pool.map(_thumbnail, records))
-    found = []
-    for a, b, turn in _candidates(np.array([_look(x) for x in thumbnails])):
-        first, second = (_Picture.of(thumbnails[x], records[x]) for x in (a, b))
-        if likeness := _likeness(first, second, turn):
-            found.append((likeness, a, b))
-    return found
+    pictures = [_Picture.of(*pair) for pair in zip(thumbnails, records, strict=True)]
+    pairs = {
+        *_candidates(np.stack([_layouts(x) for x in thumbnails], axis=1), CANDIDATES),
+        *_candidates(np.stack([_textures(x.detail) for x in pictures], axis=1), 2),
+    }
+    found = ((_likeness(pictures[a], pictures[b]), a, b) for a, b in sorted(pairs))
+    return [link for link in found if link[0]]
 
 
 def _thumbnail(record: Record) -> Array:
@@ -67,45 +71,50 @@ def _unpadded(grey: Array) -> Array:
     return cv2.inpaint(grey, cv2.dilate(margin, np.ones((3, 3))), 2, cv2.INPAINT_TELEA)
 
 
-def _look(thumbnail: Array) -> Floats:
-    """The lowest DCT coefficients, of unit length, weighted so that shading does not dominate."""
-    steps = np.arange(FREQUENCIES)
-    low = cv2.dct(thumbnail.astype(np.float32))[:FREQUENCIES, :FREQUENCIES]
-    low = low * np.hypot(steps, steps[:, None])
-    return (low / (np.linalg.norm(low) + 1e-3)).astype(np.float32)
+def _turned(image: Floats, turn: int) -> Floats:
+    swap, down, across = _TURNS[turn]
+    return (image.T if swap else image)[::down, ::across]
 
 
-def _candidates(looks: Floats) -> list[tuple[int, int, int]]:
-    """Each image's most similar ones, and the turn that brings the second onto the first."""
-    steps = np.arange(FREQUENCIES)
-    turned = np.array(  # a flip changes the sign of the odd frequencies
-        [
-            (looks.swapaxes(1, 2) if swap else looks) * np.outer(down**steps, across**steps)
-            for swap, down, across in _TURNS
-        ],
-        np.float32,
-    ).reshape(len(_TURNS), len(looks), -1)
-    unoriented, rng = np.abs(turned).mean(axis=0), np.random.default_rng(0)
-    found: dict[tuple[int, int], tuple[float, int]] = {}
-    for _ in range(TREES if len(looks) > LEAF else 1):
-        for leaf in _leaves(np.arange(len(looks)), unoriented, rng):
-            by_turn = turned[0, leaf] @ turned[:, leaf].swapaxes(1, 2)
-            alike = by_turn.max(axis=0)
+def _layouts(thumbnail: Array) -> Floats:
+    """(turns, n): the lowest DCT coefficients, weighted so that shading does not dominate."""
+    low = cv2.dct(thumbnail.astype(np.float32))[: len(_STEPS), : len(_STEPS)]
+    low = low * np.hypot(_STEPS, _STEPS[:, None])
+    return _unit(np.array([low.T if swap else low for swap, _, _ in _TURNS]) * _SIGNS)
+
+
+def _textures(detail: Floats) -> Floats:
+    """(turns, n): Fourier amplitudes against their neighbours', which a shift hardly changes."""
+    middle = slice(SIDE // 2 - 9, SIDE // 2 + 10)
+    spectrum = np.sqrt(np.abs(np.fft.fftshift(np.fft.fft2(detail * _WINDOW))[middle, middle]))
+    spectrum = (spectrum - cv2.blur(spectrum, (5, 5))) * (_RADII > 2)
+    return _unit(np.array([_turned(spectrum, turn)[:10] for turn in range(len(_TURNS))]))
+
+
+def _unit(turned: Floats) -> Floats:
+    rows = turned.reshape(len(_TURNS), -1)
+    return (rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-3)).astype(np.float32)
+
+
+def _candidates(looks: Floats, count: int) -> list[tuple[int, int]]:
+    """Each image with its `count` most similar ones, given their (turns, images, n) looks."""
+    images = np.arange(looks.shape[1])
+    unoriented, rng = np.abs(looks).mean(axis=0), np.random.default_rng(0)
+    found: dict[tuple[int, int], float] = {}
+    for _ in range(TREES if len(images) > LEAF else 1):
+        for leaf in _leaves(images, unoriented, rng):
+            alike = (looks[0, leaf] @ looks[:, leaf].swapaxes(1, 2)).max(axis=0)
             np.fill_diagonal(alike, 0)
-            rows, columns = np.nonzero(alike >= np.maximum(_kth_largest(alike), SAME_LOOK))
-            for row, column in zip(rows, columns, strict=True):
-                a, b = sorted((row, column))
-                found[leaf[a], leaf[b]] = alike[a, b], int(by_turn[:, a, b].argmax())
-    taken, chosen = np.zeros(len(looks), int), []
-    for (a, b), (_, turn) in sorted(found.items(), key=lambda item: -item[1][0]):
-        if min(taken[a], taken[b]) < CANDIDATES:
-            taken[[a, b]] += 1
-            chosen.append((int(a), int(b), turn))
+            for row, columns in enumerate(np.argsort(-alike, axis=1)[:, :count]):
+                for column in columns[alike[row, columns] >= SAME_LOOK]:
+                    a, b = sorted((int(leaf[row]), int(leaf[column])))
+                    found[a, b] = alike[row, column]
+    taken, chosen = [0] * len(images), []
+    for a, b in sorted(found, key=found.__getitem__, reverse=True):
+        if min(taken[a], taken[b]) < count:
+            taken[a], taken[b] = taken[a] + 1, taken[b] + 1
+            chosen.append((a, b))
     return chosen
-
-
-def _kth_largest(alike: Floats) -> Floats:
-    return np.sort(alike, axis=1)[:, -CANDIDATES:][:, :1]
 
 
 def _leaves(members: Ints, points: Floats, rng: np.random.Generator) -> Iterator[Ints]:
@@ -134,20 +143,10 @@ class _Picture(NamedTuple):
 
     def turned(self, turn: int) -> "_Picture":
         swap, down, across = _TURNS[turn]
-        detail = (self.detail.T if swap else self.detail)[::down, ::across]
+        detail = _turned(self.detail, turn)
         corners = self.boxes.reshape(-1, 2, 2)[..., :: -1 if swap else 1]
         corners = np.sort((corners - SIDE / 2) * (across, down) + SIDE / 2, axis=1)
         return _Picture(np.ascontiguousarray(detail), corners.reshape(-1, 4), self.labels)
-
-    @property
-    def is_bare(self) -> bool:
-        """Whether it is an object or two on a plain ground, which a shift maps onto any other."""
-        ground = np.ones((SIDE, SIDE), bool)
-        for part in _parts(self.boxes[:2], margin=6):
-            ground[part] = False
-        if len(self.boxes) > 2 or ground.mean() < 0.5:
-            return False
-        return bool(self.detail[ground].std() <= 0.03 * np.abs(self.detail).max())
 
 
 def _parts(boxes: Floats, margin: int) -> list[tuple[slice, slice]]:
@@ -155,18 +154,25 @@ def _parts(boxes: Floats, margin: int) -> list[tuple[slice, slice]]:
     return [(slice(y1, y2), slice(x1, x2)) for x1, y1, x2, y2 in around]
 
 
-def _likeness(first: _Picture, second: _Picture, turn: int) -> float:
+def _likeness(first: _Picture, second: _Picture) -> float:
     """The correlation of their aligned detail; 0 if they differ at the objects."""
     in_place = _correlation(first.detail, second.detail)
-    if first.is_bare:
-        return in_place if in_place >= SAME_IMAGE else 0
+    unrelated = len(first.labels) and len(second.labels) and not {*first.labels} & {*second.labels}
+    if unrelated and in_place < SAME_IMAGE:
+        return 0
     # A fixed camera is neither turned nor moved far, even if its scene repeats like a chess board.
     fixed = in_place >= SAME_DETAIL
-    second = second if fixed else second.turned(turn)
-    warp = _alignment(first.detail, second.detail, 2 if fixed else round(MAX_SHIFT * SIDE))
+    turns, reach = (1, 2) if fixed else (len(_TURNS), round(MAX_SHIFT * SIDE))
+    turn, shift = _best_shift(
+        first.detail, [_turned(second.detail, x) for x in range(turns)], reach
+    )
+    second = second.turned(turn)
+    warp = _alignment(first.detail, second.detail, shift)
     moved, seen = _warped(second.detail, warp)
     likeness = _correlation(first.detail[seen], moved[seen])
     if likeness < SAME_DETAIL or seen.mean() < 0.6:
+        return 0
+    if len(first.boxes) < 3 and in_place < SAME_IMAGE and _only_objects_agree(first, moved, seen):
         return 0
     corners = second.boxes.reshape(-1, 2, 2)
     centres = (corners.mean(axis=1) - warp[:, 2]) @ np.linalg.inv(warp[:, :2]).T
@@ -175,26 +181,43 @@ def _likeness(first: _Picture, second: _Picture, turn: int) -> float:
     # Objects move a little between frames, and a copy may be labelled in another way.
     same = (box_iou(first.boxes, boxes) > 0.5) & (first.labels[:, None] == second.labels)
     agree = np.concatenate([same.any(axis=1), same.any(axis=0)])
+    visible = np.ones(len(agree), bool)
     for place, part in enumerate(_parts(np.vstack([first.boxes, boxes]), margin=1)):
         if not agree[place]:
             a, b = (x[part][seen[part]] for x in (first.detail, moved))
-            agree[place] = len(a) < 4 or _correlation(a, b) >= max(0.9, likeness - 0.01)
-    return likeness if agree.sum() >= 0.95 * len(agree) else 0
+            visible[place] = len(a) >= 4
+            agree[place] = visible[place] and _correlation(a, b) >= max(0.9, likeness - 0.01)
+    return likeness if agree.sum() >= max(0.95 * visible.sum(), len(agree) / 2) else 0
 
 
-def _alignment(first: Floats, second: Floats, reach: int) -> Floats:
+def _only_objects_agree(first: _Picture, moved: Floats, seen: Mask) -> bool:
+    """On a plain ground, a shift maps any disc or scratch onto any other."""
+    ground = seen.copy()
+    for part in _parts(first.boxes, margin=6):
+        ground[part] = False
+    own, other = first.detail[ground], moved[ground]
+    return ground.mean() > 0.35 and (own.std() < 0.3 or _correlation(own, other) < 0.6)
+
+
+def _best_shift(first: Floats, others: Sequence[Floats], reach: int) -> tuple[int, Ints]:
+    """Which of the others correlates best with the first, and at which (x, y) shift."""
+    own, near = cv2.dft(first * _WINDOW), np.arange(-reach, reach + 1)
+    products = np.array(
+        [cv2.idft(cv2.mulSpectrums(cv2.dft(x * _WINDOW), own, 0, conjB=True)) for x in others]
+    )[:, near[:, None], near]
+    best, y, x = np.unravel_index(products.argmax(), products.shape)
+    return int(best), near[[x, y]]
+
+
+def _alignment(first: Floats, second: Floats, shift: Ints) -> Floats:
     """The (2, 3) affine map from the first image's pixels to the second's."""
-    warp = np.eye(2, 3, dtype=np.float32)
-    spectra = [cv2.dft(x * _WINDOW) for x in (second, first)]
-    products = cv2.idft(cv2.mulSpectrums(spectra[0], spectra[1], 0, conjB=True))
-    near = np.roll(products, reach, (0, 1))[: 2 * reach + 1, : 2 * reach + 1]
-    warp[:, 2] = np.subtract(np.unravel_index(near.argmax(), near.shape), reach)[::-1]
+    warp = np.column_stack([np.eye(2), shift]).astype(np.float32)
     moved, seen = _warped(second, warp)
-    if 0.4 < _correlation(first[seen], moved[seen]) < SAME_IMAGE:  # maybe turned or cropped too
+    if 0.35 < _correlation(first[seen], moved[seen]) < SAME_IMAGE:  # maybe turned or cropped too
         with suppress(cv2.error):  # it does not converge
-            stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 3e-3)
+            stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 2e-3)
             _, fitted = cv2.findTransformECC(first, second, warp.copy(), cv2.MOTION_AFFINE, stop)
-            if np.abs(fitted[:, :2] - np.eye(2)).max() < 0.35:
+            if np.abs(fitted[:, :2] - np.eye(2)).max() < 0.4:
                 return np.asarray(fitted, np.float32)
     return warp
 

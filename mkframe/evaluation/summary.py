@@ -22,11 +22,9 @@ class ClassSummary(NamedTuple):
 
 
 def summarise(
-    scores: Scores, thresholds: Mapping[str, float], records: Sequence[Record] | int
+    scores: Scores, thresholds: Mapping[str, float], records: Sequence[Record]
 ) -> dict[str, ClassSummary]:
     """For the classes that have a test object."""
-    if isinstance(records, int):
-        records = [Record("", None, ())] * records
     groups = group_numbers(records)
     return {
         label: ClassSummary(
