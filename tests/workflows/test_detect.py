@@ -73,9 +73,14 @@ def test_detect_then_evaluate_scores_as_the_model_on_turned_images(tiny_run, det
     exif = Image.Exif()
     exif[274] = 6
     for record in tiny_run.outcome.test.records[:10]:
-        Image.open(record.path).save(tmp_path / f"data/{record.id}.png", exif=exif)
-        size = "<size><width>{}</width><height>{}</height></size><object>".format(*record.size)
-        text = voc_xml([x[:2] for x in record.objects]).replace("<object>", size, 1)
+        stored = Image.open(record.path).transpose(Image.Transpose.ROTATE_90)
+        stored.save(tmp_path / f"data/{record.id}.png", exif=exif)
+        size = f"<size><width>{stored.width}</width><height>{stored.height}</height></size>"
+        objects = [
+            (label, (y1, stored.height - x2, y2, stored.height - x1))
+            for label, (x1, y1, x2, y2), *_ in record.objects
+        ]
+        text = voc_xml(objects).replace("<object>", size + "<object>", 1)
         write(tmp_path / f"data/{record.id}.xml", text)
     detect("data", out="found.jsonl")
     direct = mkframe.evaluate("data", tiny_run.model, workers=1).ap
