@@ -29,6 +29,7 @@ from mkframe.pipeline.contracts.steps import (
 from mkframe.pipeline.contracts.training import TrainingSet
 from mkframe.runtime.statefile import State
 from mkframe.training.classifier import Classifier
+from mkframe.training.sklearn_classifier import SklearnClassifier
 from mkframe.training.working_set import Fit, Regions
 
 __all__ = [
@@ -67,6 +68,7 @@ __all__ = [
     "Regions",
     "Rescorer",
     "ScoredBoxes",
+    "SklearnClassifier",
     "Split",
     "StageClassifier",
     "State",

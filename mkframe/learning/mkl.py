@@ -27,7 +27,8 @@ def learn_kernel_weights(
 ) -> Machine:
     """The SVM at the best weights. The search ends when a step gains less than `tolerance`.
 
-    Without a `penalty`, the weights sum to 1.
+    Without a `penalty`, the weights sum to 1. So they do where the penalty outweighs all that the
+    kernels can gain, as under a low cost, since the SVM would otherwise be a constant.
     """
     from scipy.optimize import minimize
 
@@ -64,4 +65,6 @@ def learn_kernel_weights(
         options={"maxfun": steps, "ftol": tolerance, "gtol": tolerance},
     )
     weights = np.where(found.x * scale < SMALLEST_WEIGHT, 0, found.x * scale)
+    if penalty is not None and not weights.any():
+        return learn_kernel_weights(problem, None, steps, None, tolerance)
     return problem.solve(weights / weights.sum() if penalty is None else weights)

@@ -15,6 +15,8 @@ from mkframe.runtime.statefile import storable
 
 _loops = load_loops(__name__)
 
+_MANY_BOXES = 4000
+"""From here on, NMS compares only neighbours, so that its time grows linearly."""
 PEAK_IOU = 0.5
 """A local maximum has no higher IoU with a better one."""
 
@@ -53,6 +55,9 @@ class ScoredBoxes:
         """The rows that `suppressed` keeps, the best first."""
         order = ranking(self.scores)
         kept = np.empty(len(order[:keep]), np.intp)
+        if len(kept) > _MANY_BOXES:
+            ranked = self.boxes[order]
+            return order[kept[: _loops.suppress_in_grid(ranked, iou, kept, *_grid(ranked))]]
         seen = np.empty((5, len(kept)), np.float32)
         return order[kept[: _loops.suppress(self.boxes[order], iou, kept, seen)]]
 
@@ -91,6 +96,19 @@ def all_boxes(detections: Detections) -> ScoredBoxes:
     """The boxes of all classes together, the best first."""
     boxes, scores = zip(*((x.boxes, x.scores) for x in distinct(detections)), strict=True)
     return ScoredBoxes(np.concatenate(boxes), np.concatenate(scores)).best()
+
+
+def _grid(boxes: Floats) -> tuple[Ints, Ints, Ints]:
+    """The cells that each box covers, and empty lists for the cells: see `suppress_in_grid`."""
+    boxes = np.nan_to_num(boxes).astype(np.float64)
+    boxes -= np.tile(np.minimum(boxes[:, :2], boxes[:, 2:]).min(axis=0), 2)
+    # At the sides' root mean square, the boxes cover a few cells each on average.
+    typical = np.sqrt(np.square(boxes[:, 2:] - boxes[:, :2]).mean(axis=0))
+    cell = np.maximum(typical, np.maximum(boxes.max() / len(boxes) ** 0.5, 1e-9))
+    spans = np.ascontiguousarray(boxes / np.tile(cell, 2), np.intp)
+    covers = np.maximum(spans[:, 2:] - spans[:, :2] + 1, 0).prod(axis=1).sum()
+    heads = np.full((spans[:, 3].max() + 1, spans[:, 2].max() + 1), -1, np.intp)
+    return spans, heads, np.empty((covers, 2), np.intp)
 
 
 def ranking(scores: Floats) -> Ints:

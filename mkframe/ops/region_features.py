@@ -10,13 +10,18 @@ from mkframe.ops.pooling import Block
 from mkframe.ops.view import View
 
 
-def region_features(view: View, blocks: Sequence[Block], margin: float, boxes: Floats) -> Floats:
-    """The roots of the normalised histograms, whose mean square is 1, and the aspect ratio.
+def hellinger_map(histograms: Sequence[Floats]) -> Floats:
+    """The roots of l1-normalised (n, bins) blocks, side by side, with a mean square of 1.
 
     A dot product of such rows is the Hellinger kernel.
     """
+    values = np.hstack([block * block.shape[1] for block in histograms])
+    return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+def region_features(view: View, blocks: Sequence[Block], margin: float, boxes: Floats) -> Floats:
+    """The Hellinger map of each box with its margin, and its aspect ratio."""
     pooled = view.pool(expand_boxes(boxes, margin), blocks, "l1")
     sizes = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
     aspect = np.log(sizes[:, :1] / sizes[:, 1:], dtype=np.float32)
-    values = np.hstack([*(block * block.shape[1] for block in pooled), np.tile(aspect, 4)])
-    return np.copysign(np.sqrt(np.abs(values)), values)
+    return hellinger_map([*pooled, np.tile(aspect / 4, 4)])

@@ -1,11 +1,11 @@
 """Visual words: k-means centres, and each descriptor's nearest one."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from mkframe.ops.arrays import Floats, Ints, as_float32
+from mkframe.ops.pca import Pca
 from mkframe.runtime.statefile import storable
 
 KMEANS_STEPS = 15
@@ -29,14 +29,12 @@ class Vocabulary:
 
         projection = None
         if dimensions is not None and dimensions < descriptors.shape[1] and len(descriptors) > 1:
-            _, axes = np.linalg.eigh(np.cov(descriptors.T, dtype=np.float32))
-            projection = as_float32(axes[:, ::-1][:, :dimensions])
+            projection = as_float32(Pca.fit(descriptors, dimensions).axes)
             descriptors = descriptors @ projection
         # Flat regions all have one descriptor, which must not seed many centres.
         _, distinct = np.unique(descriptors @ rng.random(descriptors.shape[1]), return_index=True)
         seeds = descriptors[rng.permutation(distinct)[:words]]
-        with warnings.catch_warnings(action="ignore"):
-            means = KMeans(len(seeds), init=seeds, max_iter=KMEANS_STEPS).fit(descriptors)
+        means = KMeans(len(seeds), init=seeds, max_iter=KMEANS_STEPS).fit(descriptors)
         return cls(as_float32(means.cluster_centers_), projection)
 
     def __len__(self) -> int:

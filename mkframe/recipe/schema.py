@@ -56,8 +56,8 @@ class Recipe(Options):
     enlarge: bool = False
     """Scale smaller images up to it, too."""
     suit_data: bool = False
-    """Take the size, the mining limits and the components' options from the training boxes,
-    wherever the recipe does not state them."""
+    """Take the size, mirroring, the mining limits and the components' options from the training
+    boxes, wherever the recipe does not state them."""
     small_box: int = Field(default=SMALL_BOX, ge=8, le=256)
     """With `suit_data`, nine boxes in ten get this side in pixels, or more."""
     channels: Annotated[ListOf[Channel], Field(min_length=1)]

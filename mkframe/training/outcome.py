@@ -22,6 +22,7 @@ from mkframe.runtime.cache import Cache
 from mkframe.runtime.workers import Workers
 from mkframe.training.diagnosis import Diagnosis, diagnose
 from mkframe.training.images import TrainingImage
+from mkframe.training.mirroring import may_mirror
 from mkframe.training.runner import Runner
 from mkframe.training.train import train_cascade, wanted_classes
 
@@ -55,6 +56,9 @@ def run_experiment(recipe: Recipe, cache: Cache, workers: Workers) -> Outcome:
     start = time.monotonic()
     with new_account() as account:
         training, test = read_splits(recipe.data.train, recipe.data.test, rename=recipe.rename)
+        if recipe.suit_data and "flip" not in recipe.training.model_fields_set:
+            flip = may_mirror(training.records, wanted_classes(recipe, training), cache, workers)
+            recipe = recipe.model_copy(update={"training": recipe.training.filled({"flip": flip})})
         recipe = suited(recipe, training)
         digests = tuple(record.digest for record in training.records)
         runner = train_cascade(recipe, training, cache, workers).runner

@@ -5,7 +5,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from mkframe.api import Packed
 from mkframe_builtins.kernels.chi2 import RbfChi2
 from mkframe_builtins.rescorers.blend import FOLDS, Evidence, blended, fit_blends
-from mkframe_builtins.rescorers.clues import Clues
+from mkframe_builtins.rescorers.context_features import ContextFeatures
 from mkframe_builtins.rescorers.logistic import log_loss, sigmoid
 from mkframe_builtins.rescorers.presence import RIDGE, fit_presence, presence
 
@@ -22,12 +22,12 @@ def test_presence_is_ridge_regression_and_leaves_each_image_out(rng, histograms)
 
 
 def candidates(rng, count, weight):
-    """One general clue has `weight` in the truth. The joint score and 30 other clues are noise."""
-    clues = Clues(
+    """One general feature has `weight` in the truth. The joint score and 30 others are noise."""
+    context = ContextFeatures(
         rng.normal(-3, 1, count), rng.normal(size=(count, 1)), rng.normal(size=(count, 30))
     )
-    hit = rng.random(count) < sigmoid(clues.odds + weight * clues.general[:, 0])
-    return clues, rng.normal(size=count), hit
+    hit = rng.random(count) < sigmoid(context.odds + weight * context.general[:, 0])
+    return context, rng.normal(size=count), hit
 
 
 def blends_of(rng, counts, weight):
@@ -38,12 +38,14 @@ def blends_of(rng, counts, weight):
 
 def test_a_class_with_few_hits_learns_from_the_others_and_not_from_noise(rng):
     blend = blends_of(rng, [3000, 3000, 150], 1.5)[-1]
-    clues, joint, hit = candidates(rng, 20_000, 1.5)
-    best = log_loss(clues.odds + 1.5 * clues.general[:, 0], hit)
+    context, joint, hit = candidates(rng, 20_000, 1.5)
+    best = log_loss(context.odds + 1.5 * context.general[:, 0], hit)
     assert (
-        log_loss(blended(clues, joint, blend), hit) < 1.05 * best < 0.85 * log_loss(clues.odds, hit)
+        log_loss(blended(context, joint, blend), hit)
+        < 1.05 * best
+        < 0.85 * log_loss(context.odds, hit)
     )
 
 
-def test_clues_that_say_nothing_leave_the_detectors_order(rng):
+def test_features_that_say_nothing_leave_the_detectors_order(rng):
     assert blends_of(rng, [2000] * 4, 0) == [None] * 4

@@ -44,6 +44,14 @@ def test_it_learns_what_no_line_can_separate(rng):
     assert np.abs(found - offsets)[on_object].mean() < 0.02
 
 
+def test_it_follows_the_seed(rng):
+    codes = rng.integers(-9, 9, (50, 3), np.int8)
+    samples = Samples(codes, np.zeros(50, int), rng.random(50), np.zeros((50, 4)))
+    first, again, other = (train_mlp(SceneSet({}).map, samples, 1, 4, 1, x) for x in (0, 0, 1))
+    assert (first.hidden == again.hidden).all()
+    assert (first.hidden != other.hidden).all()
+
+
 def test_offsets_lead_to_their_target():
     boxes, targets = np.array([[10.0, 20, 50, 40]]), np.array([[15.0, 10, 45, 60]])
     np.testing.assert_allclose(

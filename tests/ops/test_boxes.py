@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -42,3 +43,19 @@ def test_parts_hold_every_box_in_order_and_none_is_too_large(count, most):
     parts = in_parts(boxes, most)
     assert np.concatenate(parts).tolist() == boxes.tolist()
     assert max(map(len, parts)) <= most
+
+
+@pytest.mark.usefixtures("every_build")
+@pytest.mark.parametrize("iou", [0, 0.3, 0.7])
+def test_nms_of_many_boxes_keeps_what_comparing_all_pairs_keeps(rng, monkeypatch, iou):
+    near = rng.integers(-50, 900, (5000, 2))
+    sizes = rng.choice([0, 8, 20, 30, 400], (5000, 2), p=[0.01, 0.3, 0.3, 0.38, 0.01])
+    found = ScoredBoxes(np.hstack([near, near + sizes]), rng.random(5000))
+    in_grid = found.survivors(iou)
+    monkeypatch.setattr("mkframe.ops.boxes._MANY_BOXES", 5000)
+    assert in_grid.tolist() == found.survivors(iou).tolist()
+
+
+def test_past_the_head_only_likely_local_maxima_stay():
+    found = ScoredBoxes([(x, 0, x + 10, 10) for x in (0, 1, 2, 50, 51, 90)], [5, 4, 3, 2, 1, -1])
+    assert found.head_and_peaks(2, 0).scores.tolist() == [5, 4, 2]

@@ -8,9 +8,15 @@ import mkframe
 from mkframe.api import NegativeRule, Object, Record, ScoredBoxes, boxes_of
 from mkframe.data.images import Scaling
 from mkframe.pipeline.contracts.training import Training
+from mkframe.recipe.schema import load_recipe
+from mkframe.recipe.splits import read_split
+from mkframe.runtime.cache import Cache
+from mkframe.runtime.workers import Workers
+from mkframe.training.batch import packed, unpacked
 from mkframe.training.images import TrainingImage, balanced_subsets
 from mkframe.training.memory import GB, plan
 from mkframe.training.mining import positives
+from mkframe.training.train import train_cascade
 from mkframe_builtins.classifiers import Svm
 from mkframe_builtins.rescorers import Calibration
 
@@ -92,3 +98,26 @@ def test_a_rescorer_learns_from_stages_that_have_not_seen_the_image(tiny, tmp_pa
     ]
     mkframe.run(tiny, settings=settings, out=tmp_path, workers=1)
     assert 0 < best["map_detections"] < best["map_candidates"] - 0.05
+
+
+def test_boxes_that_classes_share_are_cached_once():
+    shared, own = ScoredBoxes([(0, 0, 5, 5)] * 3, [3, 2, 1]), ScoredBoxes([(1, 1, 2, 2)], [7])
+    arrays = packed([{"a": shared, "b": own, "c": shared}])
+    (image,) = unpacked(arrays, "abc")
+    assert len(arrays["boxes"]) == 4
+    assert image["a"] is image["c"]
+    assert [image[x].scores.tolist() for x in "ab"] == [[3, 2, 1], [7]]
+
+
+def test_the_whole_cascade_gives_out_of_fold_detections(tiny, registry):
+    recipe = load_recipe(
+        tiny, ["stages=[{use: svm, kernel: {use: rbf-chi2, width: 0.3}}]"], registry
+    )
+    split = read_split(recipe.data.train, need_images=True)
+    trained = train_cascade(recipe, split, Cache.default(), Workers(), cross_fit_all=True)
+    images = [x for x in trained.images if len(boxes_of(x.objects, "ball"))]
+    out_of_fold = trained.out_of_fold()
+    unseen = np.median([out_of_fold[x]["ball"].scores[0] for x in images])
+    seen = np.median([x["ball"].scores[0] for x in trained.runner.detect("", images)])
+    assert set(out_of_fold) == set(trained.images)
+    assert 0 < unseen < seen - 0.05

@@ -37,6 +37,13 @@ def test_it_learns_and_states_each_classs_figures(trained):
     assert "&lt;b&gt;caisse" in (trained.folder / "report.html").read_text("utf-8")
 
 
+def test_every_stage_has_its_ap_and_the_kernel_stage_adds_to_it(trained):
+    stages = json.loads((trained.folder / "metrics.json").read_text())["stages"]
+    assert list(stages) == ["stage 1: region-network", "stage 2: nms", "stage 3: rbf-chi2"]
+    assert 0.7 < stages["stage 1: region-network"]["map"] < trained.map
+    assert stages["stage 3: rbf-chi2"]["map"] == pytest.approx(trained.map)
+
+
 def test_scores_are_probabilities(trained):
     matches = trained.outcome.scores.matches.values()
     scores = np.concatenate([own.found.scores for own in matches])
@@ -148,7 +155,7 @@ def test_the_working_size_and_the_limits_follow_the_boxes(registry):
 
     few, many = suited(500, 1), suited(50, 40)
     assert few.image_size < many.image_size
-    assert all(a.keep < b.keep for a, b in zip(few.steps[:3], many.steps[:3], strict=True))
+    assert all(a.min_keep < b.min_keep for a, b in zip(few.steps[:3], many.steps[:3], strict=True))
     stated = suited(50, 40, "image_size=100", "proposer.keep=7")
     assert (stated.image_size, stated.steps[0].keep) == (100, 7)
 

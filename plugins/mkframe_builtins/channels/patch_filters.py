@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from mkframe.api import Channel, DenseMap, Floats, Object, Pixels, State
-from mkframe.ops import as_float32
+from mkframe.ops import Pca, as_float32
 from mkframe.runtime import load_loops
 from mkframe_builtins.channels.cells import drawn_points, in_8_bits, whole_cells
 
@@ -23,7 +23,7 @@ CELL = 4
 SAMPLES = 40_000
 NOISE = 25.0
 """A variance of the pixels that is too small to be raised to full contrast."""
-WHITENING_FLOOR = 0.1
+WHITENING_RIDGE = 0.1
 _KMEANS_STEPS = 12
 _CELL_ROWS_AT_ONCE = 4
 
@@ -52,8 +52,8 @@ class PatchFilters(Channel):
         centring = np.eye(3 * SIDE**2) - np.tile(np.eye(3), (SIDE**2, SIDE**2)) / SIDE**2
         patches = patches @ as_float32(centring)
         patches /= np.sqrt(np.square(patches).mean(axis=1, keepdims=True) + NOISE)
-        variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
-        whitening = as_float32(axes / np.sqrt(np.maximum(variances, 0) + WHITENING_FLOOR) @ axes.T)
+        pca = Pca.fit(patches)
+        whitening = as_float32(pca.whitening(WHITENING_RIDGE) @ pca.axes.T)
         filters = whitening @ _directions(patches @ whitening, self.filters, rng)
         typical = np.sqrt(np.square(patches @ filters).mean(axis=0)) + 1e-6
         return {"filters": as_float32(centring @ filters / typical / 4)}

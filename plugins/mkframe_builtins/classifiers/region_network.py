@@ -56,7 +56,7 @@ class RegionNetwork(Head):
 
     def fit(self, training: TrainingSet) -> State:
         classes = list(training.classes)
-        parts = training.map_candidates(functools.partial(self._samples, classes))
+        parts = training.map_candidates(functools.partial(self._samples, classes, training.seed))
         samples = Samples.join(list(parts))
         return {
             "network": train_mlp(
@@ -75,9 +75,11 @@ class RegionNetwork(Head):
                 boxes = apply_offsets(boxes[hopeful], offsets[hopeful], view.size)
         return boxes, scores
 
-    def _samples(self, classes: Sequence[str], view: View, detections: Detections) -> Samples:
+    def _samples(
+        self, classes: Sequence[str], seed: int, view: View, detections: Detections
+    ) -> Samples:
         """Boxes around the objects, and candidates: the more often, the better their rank."""
-        rng = seeded_rng(view.size, boxes_of(view.objects).tolist())
+        rng = seeded_rng(seed, view.size, boxes_of(view.objects).tolist())
         objects = [item for item in view.objects if item.label in classes]
         count = min(self.per_image * 2 // 5, 24 * len(objects) + self.per_image // 8)
         near = jitter_boxes(objects, count, SPREAD, view.size, rng)

@@ -93,8 +93,8 @@ class MklSvm(Svm):
     name = "mkl-svm"
 
     penalty: PositiveFloat | None = 1.0
-    """The L1 penalty on each kernel weight. Under a low `cost` it can take all of them to 0.
-    Without it they sum to 1, and the margin can be as soft as you like."""
+    """The L1 penalty on each kernel weight. Without it, or where a low `cost` lets it take all
+    of them to 0, the weights sum to 1."""
     steps: PositiveInt = 40
     """The most steps in the search for the weights."""
 

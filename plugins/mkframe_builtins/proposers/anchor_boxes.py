@@ -28,7 +28,7 @@ from mkframe.api import (
     in_parts,
 )
 from mkframe.learning import Network, Samples, fit_with_mining, jitter_boxes, train_mlp
-from mkframe.ops import Integral, apply_offsets, as_float32, expand_boxes, ranking
+from mkframe.ops import Integral, Pca, apply_offsets, as_float32, expand_boxes, ranking
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.anchors import anchor_shapes, anchors
 
@@ -81,12 +81,15 @@ class AnchorBoxes(Proposer):
         count = len(training.sizes)
         wanted = [x for objects in training.objects for x in objects if x.label in training.classes]
         boxes = boxes_of([item for item in wanted if not item.difficult] or wanted)
-        cells = training.map_images(self._some_cells, images=range(min(count, _SAMPLED_IMAGES)))
+        cells = training.map_images(
+            functools.partial(self._some_cells, training.seed),
+            images=range(min(count, _SAMPLED_IMAGES)),
+        )
         state = self._principal_components(np.concatenate(list(cells)))
         state["shapes"] = anchor_shapes(boxes[:, 2:] - boxes[:, :2])
 
         def mine(network: Network | None, number: int) -> list[Samples]:
-            draw = functools.partial(self._samples, training.classes, state, network)
+            draw = functools.partial(self._samples, training.classes, training.seed, state, network)
             if network is None:
                 draw = functools.partial(draw, self.samples / 2 / count)
                 return list(training.map_images(draw, flipped=True))
@@ -122,18 +125,14 @@ class AnchorBoxes(Proposer):
         finest = min(dense, key=lambda x: x.stride)
         return np.concatenate([_resampled(x, finest) for x in dense], axis=2), finest.stride
 
-    def _some_cells(self, view: View) -> Floats:
+    def _some_cells(self, seed: int, view: View) -> Floats:
         cells = DenseMap(*self._cells(view))
-        return cells.some_cells(boxes_of(view.objects), 200, seeded_rng(view.size))
+        return cells.some_cells(boxes_of(view.objects), 200, seeded_rng(seed, view.size))
 
     def _principal_components(self, cells: Floats) -> State:
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(cells.T)))
-        kept = slice(-self.dimensions, None)
-        projection = axes[:, kept] / np.sqrt(np.abs(variances[kept]) + 0.01 * variances[-1] + 1e-9)
-        return {
-            "projection": as_float32(projection),
-            "shift": as_float32(cells.mean(axis=0) @ projection),
-        }
+        pca = Pca.fit(cells, self.dimensions)
+        projection = pca.whitening(0.01 * pca.variances[0] + 1e-9)
+        return {"projection": as_float32(projection), "shift": as_float32(pca.mean @ projection)}
 
     def _describer(self, view: View, state: State) -> Callable[[Floats], Floats]:
         cells, stride = self._cells(view)
@@ -156,13 +155,14 @@ class AnchorBoxes(Proposer):
     def _samples(
         self,
         classes: Sequence[str],
+        seed: int,
         state: State,
         network: Network | None,
         wanted: float,
         view: View,
     ) -> Samples:
         """Boxes around the objects and anywhere; or those that `network` scores highest."""
-        rng = seeded_rng(view.size, boxes_of(view.objects).tolist(), bool(network))
+        rng = seeded_rng(seed, view.size, boxes_of(view.objects).tolist(), bool(network))
         objects = [item._replace(label="") for item in view.objects if item.label in classes]
         describe, count = self._describer(view, state), int(np.clip(wanted, 8, 2000))
         if network:

@@ -41,7 +41,7 @@ class JumpingWindow(Proposer):
     channels: tuple[str, ...] = Field(default=("sparse-words",), min_length=1, max_length=1)
     """One channel, whose words have a scale."""
     merge_overlap: Overlap = 0.75
-    """A word's boxes that overlap more than this can join one mode."""
+    """A word's boxes with a higher IoU can join one mode."""
     votes: PositiveInt = 25_000
     """About how many modes an image's words vote for, in each class. Weak modes are thinned."""
 
@@ -132,10 +132,10 @@ class JumpingWindow(Proposer):
         return {"starts": starts.astype(np.int32), "modes": as_float32(table[kept])}
 
 
-def merge_boxes(weighted: Floats, overlap: float) -> Floats:
+def merge_boxes(weighted: Floats, iou: float) -> Floats:
     """Merge rows of a box and a weight by quick shift, into mean boxes and summed weights."""
     parents: Ints = np.empty(len(weighted), np.intp)
-    _loops.quick_shift(as_float32(weighted), overlap, parents)
+    _loops.quick_shift(as_float32(weighted), iou, parents)
     while (parents != parents[parents]).any():
         parents = parents[parents]
     sums = np.zeros((len(weighted), 5))

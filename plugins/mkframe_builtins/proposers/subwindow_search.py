@@ -56,7 +56,9 @@ class SubwindowSearch(Proposer):
     def fit(self, training: TrainingSet) -> State:
         classes = training.classes
         per_image = -(-self.negatives // len(training.sizes))
-        images = list(training.map_images(functools.partial(self._regions, classes, per_image)))
+        images = list(
+            training.map_images(functools.partial(self._regions, classes, training.seed, per_image))
+        )
         owners = np.concatenate([image["owners"] for image in images])
         allowed = np.concatenate([image["allowed"] for image in images])
         rows = [
@@ -86,11 +88,11 @@ class SubwindowSearch(Proposer):
     def _block(self) -> Block:
         return Block((self.channels or ())[0], 1)
 
-    def _regions(self, classes: Sequence[str], count: int, view: View) -> State:
+    def _regions(self, classes: Sequence[str], seed: int, count: int, view: View) -> State:
         """The objects and some random boxes; whose each is; and whose negative each may be."""
         view.words(self._block.channel)  # so that a dense map is refused now
         objects = [item for item in view.objects if item.label in classes and not item.difficult]
-        rng = seeded_rng(view.size, boxes_of(view.objects).tolist())
+        rng = seeded_rng(seed, view.size, boxes_of(view.objects).tolist())
         sides = rng.uniform(SMALLEST_SIDE, 1, (count, 2))
         corners = rng.random((count, 2)) * (1 - sides)
         random_boxes = np.hstack([corners, corners + sides]) * np.tile(view.size, 2)

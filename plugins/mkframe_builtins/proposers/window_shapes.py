@@ -13,7 +13,7 @@ SMALLEST_STEP = 4.0
 
 
 def cluster_shapes(sizes: Floats, count: int) -> Floats:
-    """Up to `count` (width, height) rows, by agglomerative clustering on the overlap of `sizes`."""
+    """Up to `count` (width, height) rows, by agglomerative clustering on the IoU of `sizes`."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     sizes = sizes[:MOST_BOXES]

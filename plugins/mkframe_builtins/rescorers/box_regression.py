@@ -58,10 +58,15 @@ class BoxRegression(Rescorer):
         wanted = min(self.samples, _MOST_VALUES / length, 200 * sum(map(len, training.objects)))
         images = min(len(training.sizes), int(wanted / FROM_AN_IMAGE) + 1)
         flipped = 2 * images * FROM_AN_IMAGE <= wanted
-        draw = functools.partial(self._samples, classes, int(wanted / images / (1 + flipped)) + 1)
+        draw = functools.partial(
+            self._samples, classes, training.seed, int(wanted / images / (1 + flipped)) + 1
+        )
         parts = training.map_images(draw, flipped=flipped, images=range(images))
         samples = Samples.join(list(parts))
-        rows, most = seeded_rng().permutation(len(samples)), int(_MOST_VALUES / 5 / length) + 1
+        rows, most = (
+            seeded_rng(training.seed).permutation(len(samples)),
+            int(_MOST_VALUES / 5 / length) + 1,
+        )
         common = {"samples": samples, "start": np.zeros((length + 1, 4), np.float32)}
         (common["start"],) = training.map(self._improved, [rows[:most]], common)
         own = [rows[samples.classes[rows] == number][:most] for number in range(len(classes))]
@@ -86,9 +91,9 @@ class BoxRegression(Rescorer):
             view, self.blocks, self.margin, as_float32([(0, 0, *view.size)])
         ).shape[1]
 
-    def _samples(self, classes: Sequence[str], count: int, view: View) -> Samples:
+    def _samples(self, classes: Sequence[str], seed: int, count: int, view: View) -> Samples:
         objects = [item for item in view.objects if item.label in classes]
-        rng = seeded_rng(view.size, boxes_of(objects).tolist())
+        rng = seeded_rng(seed, view.size, boxes_of(objects).tolist())
         describe = functools.partial(region_features, view, self.blocks, self.margin)
         boxes = jitter_boxes(objects, count, SPREAD, view.size, rng)
         samples = Samples.of(boxes, describe, objects, classes, RAMP)

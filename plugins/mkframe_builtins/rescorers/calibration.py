@@ -1,18 +1,22 @@
 """Platt's scaling: a score becomes the chance that the detection is a hit."""
 
+import math
+
 import numpy as np
 
 from mkframe.api import Detections, Floats, Rescorer, ScoredBoxes, State, Tables, TrainingSet, View
 from mkframe.evaluation import Matches, f1_scores
-from mkframe_builtins.rescorers.held_out import HeldOut, noted
 from mkframe_builtins.rescorers.logistic import fit_logistic, sigmoid
+from mkframe_builtins.rescorers.out_of_fold import OutOfFold, judged
 
 THRESHOLDS = np.arange(5, 96) / 100
+PASSED = (0.6, 1.5)
+"""The fewest and the most out-of-fold detections that a threshold passes, for each object."""
 _LEAST_SLOPE = 0.05
 
 
 class Calibration(Rescorer):
-    """Turns scores into probabilities, and chooses each class's threshold for the best F-score."""
+    """Turns scores into probabilities, and chooses each class's threshold for the best F1."""
 
     name = "calibration"
     learns_from_detections = True
@@ -20,7 +24,7 @@ class Calibration(Rescorer):
     channels: tuple[str, ...] = ()
 
     def fit(self, training: TrainingSet) -> State:
-        matches = HeldOut.of(training.map_detections(noted)).matches()
+        matches = OutOfFold.of(training.map_detections(judged)).matches()
         scores = np.concatenate([own.found.scores for own in matches.values()])
         hit = np.concatenate([own.hit for own in matches.values()])
         middle, spread = (scores.mean(), scores.std() or 1.0) if len(scores) else (0.0, 1.0)
@@ -55,8 +59,18 @@ class Calibration(Rescorer):
 
 
 def _threshold(matches: Matches, chances: Floats) -> float:
-    """The best F-score lies on a plateau with bumps, so it is smoothed. Ties go to the middle."""
+    """The threshold of the best F1, among those that pass about as many boxes as there are objects.
+
+    F1 lies on a plateau with bumps, so it is smoothed, and ties go to the middle. With few objects
+    its peak is mostly chance, and may pass no box or hundreds, but their number is known.
+    """
     scores = f1_scores(matches)[np.searchsorted(-chances, -THRESHOLDS, "right")]
     weights = np.exp(-0.5 * ((THRESHOLDS - THRESHOLDS[:, None]) / 0.05) ** 2)
     smooth = weights @ scores / weights.sum(axis=1)
-    return float(THRESHOLDS[np.argmax(smooth - 0.01 * np.abs(THRESHOLDS - 0.5))])
+    threshold = THRESHOLDS[np.argmax(smooth - 0.01 * np.abs(THRESHOLDS - 0.5))]
+    fewest, most = (math.ceil(share * matches.objects) for share in PASSED)
+    if 0 < fewest < len(chances):
+        threshold = min(threshold, chances[fewest - 1 : fewest + 1].mean())
+    if 0 < most < len(chances):
+        threshold = max(threshold, chances[most - 1 : most + 1].mean())
+    return float(threshold)

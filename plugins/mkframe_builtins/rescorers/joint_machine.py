@@ -104,7 +104,7 @@ def bootstrap(
     return fit_with_mining(mine, fit, range(1 + rounds if len(negatives) > room else 1))
 
 
-def held_out_scores(
+def out_of_fold_scores(
     candidates: Candidates, working_set: Ints, problem: SvmProblem, machine: Machine, folds: Ints
 ) -> Floats:
     """Each candidate's score from an SVM that has not learned from its fold of the images."""

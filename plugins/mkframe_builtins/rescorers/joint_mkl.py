@@ -27,18 +27,23 @@ from mkframe.api import (
     View,
 )
 from mkframe.evaluation import Matches
+from mkframe.learning import may_be_negative
 from mkframe.ops import as_float32
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.rescorers.blend import FOLDS, Evidence, blended, fit_blends
-from mkframe_builtins.rescorers.clues import Clues, clues, odds_table
-from mkframe_builtins.rescorers.held_out import HeldOut, noted
-from mkframe_builtins.rescorers.joint_machine import Candidates, bootstrap, held_out_scores
+from mkframe_builtins.rescorers.context_features import (
+    ContextFeatures,
+    context_features,
+    odds_table,
+)
+from mkframe_builtins.rescorers.joint_machine import Candidates, bootstrap, out_of_fold_scores
 from mkframe_builtins.rescorers.logistic import sigmoid
+from mkframe_builtins.rescorers.out_of_fold import OutOfFold, with_truth
 from mkframe_builtins.rescorers.presence import learn_presence, presence
 
 SMALLEST_ARROW = 0.04
 FEWEST_SAMPLES = 3
-"""A class with fewer hits, or fewer false candidates, keeps the detector's order."""
+"""A class with fewer hits, or fewer false positives, keeps the detector's order."""
 _IMAGES_FOR_SCALE = 1000
 
 
@@ -57,7 +62,7 @@ class JointMkl(Rescorer):
     working_set: int = Field(default=1500, ge=30, le=20_000)
     """The most samples in one fit. A third at most are hits."""
     rounds: NonNegativeInt = 0
-    """Rounds of mining, after a first fit to the best false candidates, or to random ones."""
+    """Rounds of mining, after a first fit to the best false positives, or to random ones."""
     per_image: PositiveInt = 20
     """The most candidates of a class that it learns from in one image."""
     score: bool = True
@@ -74,8 +79,8 @@ class JointMkl(Rescorer):
 
     def fit(self, training: TrainingSet) -> State:
         classes = list(training.classes)
-        images = list(training.map_detections(self._noted))
-        matches = HeldOut.of(images).matches()
+        images = list(training.map_detections(self._observed))
+        matches = OutOfFold.of(images).matches()
         every = Packed.join([image["contexts"] for image in images])
         contexts = [every[number :: len(classes) + 1] for number in range(len(classes) + 1)]
         scales = as_float32([self._scale(context[:_IMAGES_FOR_SCALE]) for context in contexts])
@@ -86,7 +91,7 @@ class JointMkl(Rescorer):
             scenes = [image["scene"] for image in images]
             state["presence"], chances = learn_presence(self.kernel, training, self._scene, scenes)
         known = [
-            self._clues(image["detections"], image["size"], own, state)
+            self._features(image["detections"], image["size"], own, state)
             for image, own in zip(images, chances, strict=True)
         ]
         items = [
@@ -95,6 +100,7 @@ class JointMkl(Rescorer):
                 "regions": Packed.join([image["regions"][label] for image in images])[own.rows],
                 "images": own.found.images,
                 "hit": own.hit,
+                "allowed": np.concatenate([image["allowed"][label] for image in images])[own.rows],
             }
             for number, (label, own) in enumerate(matches.items(), 1)
         ]
@@ -120,7 +126,7 @@ class JointMkl(Rescorer):
                 )[0]
         scene = self._scene(view)
         chances = None if scene is None else presence(self.kernel, scene, state["presence"])[0]
-        known = self._clues(detections, view.size, chances, state)
+        known = self._features(detections, view.size, chances, state)
         found = {}
         for number, (label, machine) in enumerate(zip(classes, state["machines"], strict=True)):
             scores = known[label].odds if self.score else detections[label].scores
@@ -177,16 +183,19 @@ class JointMkl(Rescorer):
         )
         return np.stack([image, *best])
 
-    def _clues(
+    def _features(
         self, detections: Detections, size: tuple[int, int], chances: Floats | None, state: State
-    ) -> dict[str, Clues]:
+    ) -> dict[str, ContextFeatures]:
         wanted = {name: self.score and getattr(self, name) for name in ("other_scores", "geometry")}
-        return clues(detections, state["odds"], size, chances, **wanted)
+        return context_features(detections, state["odds"], size, chances, **wanted)
 
-    def _noted(self, view: View, detections: Detections) -> State:
+    def _observed(self, view: View, detections: Detections) -> State:
         detections = {label: found.best(self.per_image) for label, found in detections.items()}
         regions = {label: self._pool(view, found.boxes) for label, found in detections.items()}
-        return noted(view, detections) | {
+        return with_truth(view, detections) | {
+            "allowed": {
+                x: may_be_negative(own.boxes, view.objects, x) for x, own in detections.items()
+            },
             "scene": self._scene(view),
             "contexts": Packed.of(self._contexts(view, detections, regions)),
             "regions": {label: Packed.of(own) for label, own in regions.items()},
@@ -201,19 +210,19 @@ class JointMkl(Rescorer):
 
     def _fit_class(self, common: State, item: State) -> State | None:
         own, hit, images = item["own"], item["hit"], item["images"]
-        if min(hit.sum(), (~hit).sum()) < FEWEST_SAMPLES:
+        negatives = np.flatnonzero(~hit & item["allowed"])
+        if min(hit.sum(), len(negatives)) < FEWEST_SAMPLES:
             return None
         candidates = Candidates(
             self.kernel, common["contexts"], common["scales"], own, item["regions"], images, hit
         )
-        negatives = np.flatnonzero(~hit)
         negatives = negatives if self.score else seeded_rng(own).permutation(negatives)
         samples, problem, machine = bootstrap(
             candidates, negatives, self.working_set, self.rounds, self.cost, common["seed"]
         )
-        held_out = None
+        out_of_fold = None
         if self.score:
-            held_out = held_out_scores(candidates, samples, problem, machine, images % FOLDS)
+            out_of_fold = out_of_fold_scores(candidates, samples, problem, machine, images % FOLDS)
         support = machine.coefficients != 0
         samples, coefficients = samples[support], as_float32(machine.coefficients[support])
         kept = {"weights": machine.weights, "bias": machine.bias, "blend": None, "own": None}
@@ -227,22 +236,24 @@ class JointMkl(Rescorer):
             "kept": kept,
             "images": images[samples],
             "coefficients": coefficients,
-            "held_out": held_out,
+            "out_of_fold": out_of_fold,
         }
 
 
 def _add_blends(
     machines: Mapping[str, State | None],
     matches: Mapping[str, Matches],
-    known: Sequence[Mapping[str, Clues]],
+    known: Sequence[Mapping[str, ContextFeatures]],
 ) -> None:
     """A machine that its class's blend does not use loses its support vectors."""
     fitted = {label: machine for label, machine in machines.items() if machine}
     evidence = []
     for label, machine in fitted.items():
         own, parts = matches[label], zip(*(image[label] for image in known), strict=True)
-        rows = Clues(*(np.concatenate(part)[own.rows] for part in parts))
-        evidence.append(Evidence.of(rows, machine["held_out"], own.hit, own.found.images % FOLDS))
+        rows = ContextFeatures(*(np.concatenate(part)[own.rows] for part in parts))
+        evidence.append(
+            Evidence.of(rows, machine["out_of_fold"], own.hit, own.found.images % FOLDS)
+        )
     for machine, blend in zip(fitted.values(), fit_blends(evidence), strict=True):
         machine["kept"]["blend"] = blend
         if not blend:

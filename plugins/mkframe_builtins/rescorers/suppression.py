@@ -20,7 +20,7 @@ from mkframe.api import (
 )
 from mkframe.evaluation import Matches, average_precision, f1_scores, pr_curve
 from mkframe.ops import box_iou, map_boxes
-from mkframe_builtins.rescorers.held_out import HeldOut, noted
+from mkframe_builtins.rescorers.out_of_fold import OutOfFold, judged
 
 WITHIN = (0.3, 0.4, 0.2, 0.5, 0.1, 0.6)
 ACROSS = (0.6, 0.7, 0.5, 0.8, 0.9, 1.0)
@@ -28,6 +28,7 @@ VOTES = (1.0, 0.7, 0.5, 0.3)
 """The IoU thresholds that are tried. A later one must do better than an earlier one."""
 OWN_CHOICE = 100
 """A class with this many objects gets a threshold of its own."""
+_VOTED_AT_ONCE = 128
 
 
 class Suppression(KeepsBest, Rescorer):
@@ -65,14 +66,14 @@ class TunedSuppression(KeepsBest, Rescorer):
         return _limits(census)
 
     def fit(self, training: TrainingSet) -> State:
-        held_out = HeldOut.of(training.map_detections(noted))
+        out_of_fold = OutOfFold.of(training.map_detections(judged))
 
         def merits(images: Sequence[Detections]) -> dict[str, tuple[float, int]]:
-            matches = HeldOut(images, held_out.objects).matches()
+            matches = OutOfFold(images, out_of_fold.objects).matches()
             return {label: (_merit(own), own.objects) for label, own in matches.items()}
 
         def within(limits: Mapping[str, float], vote: float = 1.0) -> list[Detections]:
-            return [self._within(image, limits, vote) for image in held_out.detections]
+            return [self._within(image, limits, vote) for image in out_of_fold.detections]
 
         tried = {x: merits(within(dict.fromkeys(training.classes, x))) for x in WITHIN}
         common = _best({x: _mean(by_class) for x, by_class in tried.items()})
@@ -104,6 +105,14 @@ def _limits(census: Census) -> dict[str, Any]:
 
 def _voted(kept: ScoredBoxes, voters: ScoredBoxes, iou: float) -> ScoredBoxes:
     """Each box moves to the mean of those with a higher IoU, weighted by their scores."""
+    if len(kept) > _VOTED_AT_ONCE:  # each half of the image has its own voters
+        axis = np.ptp(kept.boxes[:, :2], axis=0).argmax()
+        boxes = kept.boxes.copy()
+        for half in np.array_split(np.argsort(kept.boxes[:, axis]), 2):
+            near, far = kept.boxes[half, axis].min(), kept.boxes[half, axis + 2].max()
+            reached = (voters.boxes[:, axis] < far) & (voters.boxes[:, axis + 2] > near)
+            boxes[half] = _voted(kept[half], voters[reached], iou).boxes
+        return ScoredBoxes(boxes, kept.scores)
     gaps = np.minimum(voters.scores - kept.scores[:, None], 0)
     weights = np.exp(gaps) * (box_iou(kept.boxes, voters.boxes) > iou)
     totals = weights.sum(axis=1, keepdims=True)

@@ -14,7 +14,7 @@ _RANKS = 24
 _MOST_RIVALS = 200
 
 
-class Clues(NamedTuple):
+class ContextFeatures(NamedTuple):
     """One class's candidates, as rows."""
 
     odds: Floats
@@ -44,7 +44,7 @@ def odds_table(matches: Matches) -> Floats:
     return np.stack([knots, max(slope, 0.1) * rarity + bias])
 
 
-def clues(
+def context_features(
     detections: Detections,
     tables: Mapping[str, Floats],
     size: tuple[int, int],
@@ -52,7 +52,7 @@ def clues(
     *,
     other_scores: bool,
     geometry: bool,
-) -> dict[str, Clues]:
+) -> dict[str, ContextFeatures]:
     """`presence` holds each class's chance of being in the image."""
     parts = [detections[label] for label in tables]
     by_class = [np.interp(x.scores, *t) for x, t in zip(parts, tables.values(), strict=True)]
@@ -76,19 +76,21 @@ def clues(
         # The whole image says most about a box that fills it.
         general += [area] if presence is None else [area, area * presence[owners]]
         particular += [*shape, *np.square([area, *shape])]
-    columns = Clues(odds, np.column_stack(general), np.column_stack(particular))
-    return {x: Clues(*(rows[owners == n] for rows in columns)) for n, x in enumerate(tables)}
+    columns = ContextFeatures(odds, np.column_stack(general), np.column_stack(particular))
+    return {
+        x: ContextFeatures(*(rows[owners == n] for rows in columns)) for n, x in enumerate(tables)
+    }
 
 
 def _rivals(boxes: Floats, chances: Floats, owners: Ints) -> list[Floats]:
     """The best other class in a box's place; and better boxes of its own around it and in it."""
     best = np.argsort(-chances, kind="stable")[:_MOST_RIVALS]
-    overlap = box_iou(boxes, boxes[best])
+    iou = box_iou(boxes, boxes[best])
     own, other = np.maximum(areas(boxes), 1e-9)[:, None], np.maximum(areas(boxes[best]), 1e-9)
-    shared = overlap * (own + other) / (1 + overlap)
+    shared = iou * (own + other) / (1 + iou)
     same = owners[:, None] == owners[best]
     better = same & (chances[best] > chances[:, None])
     return [
         (np.square(closeness) * chances[best]).max(axis=1, initial=0)
-        for closeness in (overlap * ~same, shared / own * better, shared / other * better)
+        for closeness in (iou * ~same, shared / own * better, shared / other * better)
     ]

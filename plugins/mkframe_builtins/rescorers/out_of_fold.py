@@ -1,0 +1,42 @@
+"""Detections in images that the detector has not learned from, and which of them are hits."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from mkframe.api import Detections, Object, State, View, boxes_of
+from mkframe.evaluation import Matches, by_class, match_all
+from mkframe.learning import may_be_negative
+from mkframe.ops import box_iou
+
+MATCH_IOU = 0.5
+
+
+def with_truth(view: View, detections: Detections) -> State:
+    """For `map_detections`."""
+    return {"detections": detections, "objects": view.objects, "size": view.size}
+
+
+def judged(view: View, detections: Detections) -> State:
+    """As `with_truth`, but only the boxes that lie on an object or may be negatives."""
+    counted = [item for item in view.objects if not item.difficult]
+    kept = {}
+    for label, found in detections.items():
+        on_object = (box_iou(found.boxes, boxes_of(counted, label)) >= MATCH_IOU).any(axis=1)
+        kept[label] = found[on_object | may_be_negative(found.boxes, view.objects, label)]
+    return with_truth(view, kept)
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    detections: Sequence[Detections]
+    objects: Sequence[Sequence[Object]]
+
+    @classmethod
+    def of(cls, images: Iterable[State]) -> "OutOfFold":
+        """From what `with_truth` gives."""
+        images = list(images)
+        objects = [[Object(*fields) for fields in image["objects"]] for image in images]
+        return cls([image["detections"] for image in images], objects)
+
+    def matches(self) -> dict[str, Matches]:
+        return match_all(by_class(self.detections, list(self.detections[0])), self.objects)
