@@ -21,7 +21,7 @@ def from_empty_cache(bench):
 
 
 def rescorer_changed(bench):
-    setting = f"rescorers.0.overlap={random.uniform(0.25, 0.35)}"  # never one that is stored
+    setting = f"rescorers.0.overlap={random.uniform(0.25, 0.35)}"  # never one that is cached
     with tempfile.TemporaryDirectory() as out:
         spent = usage(
             [*MKFRAME, "run", "voc2008", "--set", setting, "--out", out], bench.environment

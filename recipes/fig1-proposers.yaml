@@ -1,4 +1,4 @@
-# Fig. 1 of Vedaldi et al.: recall against overlap for the three first stages.
+# Fig. 1 of Vedaldi et al.: recall against IoU for the three first stages.
 #   mkframe ablate fig1-proposers
 extends: voc2007
 classes: [car]

@@ -1,4 +1,4 @@
-"""AP by pycocotools, at one overlap and for one range of areas."""
+"""AP by pycocotools, at one IoU and for one range of areas."""
 
 import sys
 

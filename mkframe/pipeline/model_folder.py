@@ -4,13 +4,11 @@ A state's file is named for its content and `model.json` is replaced last, so sa
 leaves the old one whole until the new one is.
 """
 
-import copy
-import functools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 from pydantic import Field, StringConstraints, ValidationError
 
@@ -25,6 +23,7 @@ from mkframe.pipeline.contracts.steps import Step
 from mkframe.runtime import statefile
 from mkframe.runtime.cache import Entry
 from mkframe.runtime.folders import OutputFolder, durable_write
+from mkframe.runtime.held_entries import HeldEntry
 
 FORMAT_VERSION = 2
 MANIFEST = "model.json"
@@ -49,22 +48,16 @@ class SavedStep(Options):
 
 
 @dataclass(frozen=True)
-class _StateByClass(Entry):
-    """A per-class classifier's state, put together from the files of format 1."""
+class _StateByClass:
+    """Stands for the entry of a per-class classifier, whose state format 1 has in several files."""
 
     classes: Mapping[str, Entry]
     rejection_thresholds: Mapping[str, float]
 
-    @functools.cached_property
+    @property
     def shared(self) -> Any:
         classes = {label: entry.shared for label, entry in self.classes.items()}
         return {"classes": classes, "rejection_thresholds": dict(self.rejection_thresholds)}
-
-    def __reduce__(self) -> Any:
-        return type(self), (self.path, self.classes, self.rejection_thresholds)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_StateByClass":
-        return type(self)(self.path, copy.deepcopy(self.classes, memo), self.rejection_thresholds)
 
 
 class Manifest(Options):
@@ -127,9 +120,8 @@ def load_model(folder: Path, registry: Registry) -> Contents:
         path = folder.resolve() / "arrays" / name
         if path.resolve() != path:
             raise DamagedFileError(f"{path} is a link. A model holds its own files.")
-        found = Entry(path)
         # Read now, so that damage does not show in the middle of a folder of images.
-        if not path.is_file() or not isinstance(found.shared, dict):
+        if not path.is_file() or not isinstance((found := HeldEntry.of(path)).shared, dict):
             raise DamagedFileError(f"{path} is missing or damaged.")
         return found
 
@@ -139,7 +131,7 @@ def load_model(folder: Path, registry: Registry) -> Contents:
         if not set(manifest.classes) <= set(step.state):
             raise DamagedFileError(f"{folder / MANIFEST} lacks the state of {step.component.name}.")
         states = {label: entry(name) for label, name in step.state.items()}
-        return TrainedStep(step.component, _StateByClass(folder / MANIFEST, states, step.floors))
+        return TrainedStep(step.component, cast(Entry, _StateByClass(states, step.floors)))
 
     channels = {
         saved.component.name: TrainedChannel(

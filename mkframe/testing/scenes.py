@@ -96,6 +96,7 @@ class SceneSet:
     channels: Mapping[str, tuple[Channel, State]]
     classes: Sequence[str] = CLASSES
     seed: int = 0
+    flip: bool = False
 
     def view(self, image: Pixels, objects: tuple[Object, ...] = ()) -> View:
         def source(name: str) -> FeatureMap:
@@ -126,10 +127,17 @@ class SceneSet:
         views = self.views if images is None else [self.views[number] for number in images]
         return map(stored, map(sent(function), views))
 
-    def map_candidates(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
+    def map_candidates(
+        self, function: Callable[[View, Detections], T], *, flipped: bool = True
+    ) -> Iterator[T]:
         return map(stored, map(sent(function), self.views, map(candidates, self.views)))
 
     map_detections = map_candidates
+
+    def map_with_images(
+        self, function: Callable[[Sequence[View], Any], T], items: Sequence[Any]
+    ) -> Iterator[T]:
+        return (stored(sent(function)(self.views, stored(item))) for item in items)
 
     def without_each_fold(self) -> Sequence["SceneSet"]:
         """The scenes are not split into folds."""

@@ -45,13 +45,26 @@ class Batch:
         pixels = functools.cache(image.pixels)
         name = str(image.record.path)
 
+        channels = self.cascade.channels
+        extracted: dict[str, FeatureMap] = {}
+
+        def entry(channel: str) -> Entry:
+            return self.cache.entry(channels[channel].state.path.stem, image.key)
+
+        def extract(channel: str) -> FeatureMap:
+            # The other channels will be needed too, and share the decoding or a network's pass.
+            # Of a mirror image, they may not be.
+            for other in () if image.flipped else channels:
+                if other != channel and not entry(other).path.exists():
+                    extracted[other] = channels[other].extract(pixels(), name)
+                    entry(other).write(extracted[other])
+            return channels[channel].extract(pixels(), name)
+
         def source(channel: str) -> FeatureMap:
-            trained = self.cascade.channels.get(channel)
-            if trained is None:
+            if channel not in channels:
                 raise MkframeError(f"A component uses {channel} without listing it in `channels`.")
             with attributed_to("cached maps", name):
-                entry = self.cache.entry(trained.state.path.stem, image.key)
-                return entry.read_or(lambda: trained.extract(pixels(), name))
+                return extracted.get(channel) or entry(channel).read_or(lambda: extract(channel))
 
         objects = image.objects if labelled else ()
         return View(name, image.size, source, objects, word_groups_of(self.cascade.channels))
@@ -90,6 +103,19 @@ class Batch:
             except DamagedFileError:
                 continue
         return 0, list(self.given) or [dict.fromkeys(classes, NOTHING)] * len(self.images)
+
+
+@dataclass(frozen=True)
+class Views(Sequence[View]):
+    """A batch's labelled views. None is kept, so their maps take no memory."""
+
+    batch: Batch
+
+    def __len__(self) -> int:
+        return len(self.batch.images)
+
+    def __getitem__(self, number: int) -> View:  # type: ignore[override]
+        return self.batch.view(self.batch.images[number])
 
 
 def packed(images: Sequence[Detections]) -> State:

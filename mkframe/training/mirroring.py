@@ -14,7 +14,7 @@ import numpy as np
 
 from mkframe.data.annotations import Record
 from mkframe.data.images import Scaling
-from mkframe.ops.arrays import Floats, Pixels, as_float32
+from mkframe.ops.arrays import Array, Floats, as_float32
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.fingerprint import source_digest
 from mkframe.runtime.workers import Workers, batches
@@ -32,6 +32,8 @@ SURE = 3.0
 UNLIKE = 4.0
 """Mirror images are unlike a class if their squared distance from its mean is this many times its
 objects'. Light from one side gives less."""
+ARRIVED = 0.8
+"""Mirroring takes a class to another if that one's mean explains this share of the change."""
 _SCALING = Scaling(640)
 
 
@@ -69,9 +71,11 @@ def handed_classes(descriptors: Mapping[str, Floats]) -> list[str]:
         to_own = np.square(own - others[:, None]).sum(axis=2)
         if _is_positive(to_own[:, 1] - UNLIKE * to_own[:, 0]):
             one_way.add(label)
+        moved = to_own[:, 1] - to_own[:, 0]
         for other in known.keys() - {label}:
             margins = np.square(own - means[other]).sum(axis=2) - to_own
-            if _is_positive(margins[:, 0]) and _is_positive(-margins[:, 1]):
+            arrives = -margins[:, 1].mean() > ARRIVED * moved.mean()
+            if arrives and _is_positive(margins[:, 0]) and _is_positive(-margins[:, 1]):
                 taken_for.add((label, other))
     return sorted(one_way | {label for label, other in taken_for if (other, label) in taken_for})
 
@@ -107,9 +111,9 @@ def _described(
     return rows
 
 
-def _gradients(crop: Pixels) -> Floats:
+def _gradients(crop: Array) -> Floats:
     """A histogram of unsigned orientations in each cell, of unit length in all."""
-    down, across = np.gradient(as_float32(crop), axis=(0, 1))
+    down, across = as_float32(np.gradient(as_float32(crop), axis=(0, 1)))
     angles = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
     energy = np.square(across[..., None] * np.cos(angles) + down[..., None] * np.sin(angles))
     energy = energy.sum(axis=2)  # over the colours

@@ -4,15 +4,17 @@ A detector's scores on its own training images are optimistic. So beside the cas
 each fold of the images, which has not learned from that fold and detects in it.
 """
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from mkframe.ops.boxes import Detections
 from mkframe.pipeline.cascade import TrainedStep
 from mkframe.pipeline.contracts.steps import Step
 from mkframe.pipeline.contracts.training import Training
-from mkframe.runtime.accounting import attributed_to
-from mkframe.runtime.cache import key_of
+from mkframe.runtime.accounting import Account, attributed_to, current_account, new_account
+from mkframe.runtime.cache import Entry, key_of
 from mkframe.training.batch import steps_key
 from mkframe.training.images import TrainingImage
 from mkframe.training.runner import Fold, Runner
@@ -52,9 +54,12 @@ class Trained:
             training = CachedTrainingSet(
                 step.name, self.runner, self.images, self.folds, self.options, scratch
             )
-            if not state.is_whole():
-                with attributed_to(step.title, "the training images"):
-                    state.write(step.train(training))
+            if again and step.trains_folds_at_once and self.runner.workers.count > 1:
+                folds_sets = map(_without_progress, training.without_each_fold())
+                _train_at_once(
+                    step, {state: training} | dict(zip(fold_states, folds_sets, strict=True))
+                )
+            _train(step, state, training)
             if again and not all(entry.is_whole() for entry in fold_states):
                 with attributed_to(step.title, "the training images"):
                     learned = step.cross_fit(training, state.shared)
@@ -77,3 +82,33 @@ class Trained:
             [cascade.channels[name].state.path.stem for name in step.channels or ()],
             steps_key(cascade.steps),
         )
+
+
+def _train(step: Step, state: Entry, training: CachedTrainingSet) -> None:
+    if not state.is_whole():
+        with attributed_to(step.title, "the training images"):
+            state.write(step.train(training))
+
+
+def _train_at_once(step: Step, fits: Mapping[Entry, CachedTrainingSet]) -> None:
+    """The threads mostly wait for their tasks, so that the workers get those of all the fits."""
+
+    def train(state: Entry) -> Account:
+        with new_account() as account:
+            _train(step, state, fits[state])
+        return account
+
+    threads = ThreadPoolExecutor(len(fits))
+    try:
+        for account in threads.map(train, fits):
+            current_account().add(account.seconds)
+            current_account().phases.extend(account.phases)
+    finally:
+        threads.shutdown(wait=False)  # after Ctrl-C, they end when the workers are stopped
+
+
+def _without_progress(training: CachedTrainingSet) -> CachedTrainingSet:
+    """A terminal shows one progress bar at a time."""
+    workers = dataclasses.replace(training.runner.workers, advance=lambda: None)
+    runner = dataclasses.replace(training.runner, workers=workers)
+    return dataclasses.replace(training, runner=runner)

@@ -17,7 +17,7 @@ from mkframe.pipeline.contracts.training import Training
 from mkframe.runtime.accounting import attributed_to
 from mkframe.runtime.cache import Cache, Entry, key_of
 from mkframe.runtime.statefile import State
-from mkframe.training.batch import Batch
+from mkframe.training.batch import Batch, Views
 from mkframe.training.images import TrainingImage, labelled_key
 from mkframe.training.runner import Fold, Runner
 
@@ -72,15 +72,20 @@ class CachedTrainingSet:
             chosen += [image.mirror() for image in chosen]
         return self._run(_on_views, function, self.runner.batches(chosen))
 
-    def map_candidates(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
+    def map_candidates(
+        self, function: Callable[[View, Detections], T], *, flipped: bool = True
+    ) -> Iterator[T]:
         # Batches stay within a fold, so that the fits without each fold can share them.
         parts = [fold.held_out for fold in self.folds]
-        parts += [[image.mirror() for image in part] for part in parts if self.flip]
+        parts += [[image.mirror() for image in part] for part in parts if flipped and self.flip]
         groups = [batch for part in parts for batch in self.runner.batches(part)]
         code = xxhash.xxh3_128_hexdigest(cloudpickle.dumps(function))
         steps = len(self.runner.cascade.steps)
         keys = [key_of(code, x.entry(steps).path.stem, labelled_key(x.images)) for x in groups]
-        return self._run(_on_boxes, function, groups, keys)
+        images = (image for batch in groups for image in batch.images)
+        results = dict(zip(images, self._run(_on_boxes, function, groups, keys), strict=True))
+        sides = [*self.images, *(image.mirror() for image in self.images)]
+        return (results.pop(image) for image in sides if image in results)
 
     def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
         most = self.options.held_out_images
@@ -99,6 +104,12 @@ class CachedTrainingSet:
             entry.write(tree)
         arguments = [[*entries[: len(shared)], item] for item in entries[len(shared) :]]
         return self._run(_on_entries, function, arguments)
+
+    def map_with_images(
+        self, function: Callable[[Sequence[View], Any], T], items: Sequence[Any]
+    ) -> Iterator[T]:
+        views = Views(Batch(self.images, self.runner.cascade, self.runner.cache))
+        return self.map(functools.partial(function, views), items)
 
     def without_each_fold(self) -> list["CachedTrainingSet"]:
         return [self._without(number, fold) for number, fold in enumerate(self.folds)]

@@ -11,6 +11,7 @@ import numpy as np
 
 from mkframe.data.annotations import Record
 from mkframe.data.images import read_image
+from mkframe.data.results.formats import check_rewrite, rewrite
 from mkframe.errors import MkframeError, abridged
 from mkframe.ops.boxes import Detections, ScoredBoxes
 from mkframe.pipeline.cascade import NOTHING, Cascade
@@ -88,8 +89,6 @@ def rescore_apply(
         raise MkframeError(
             "This model is a detector. `mkframe rescore fit` makes one that rescores."
         )
-    if Path(out).resolve() in (Path(detections).resolve(), _folder_of_voc_file(Path(detections))):
-        raise MkframeError(f"That would replace the scores in {detections}. Choose another --out.")
     given = read_external(
         recognise(data, Registry(plugins), data_format),
         Path(detections),
@@ -98,6 +97,7 @@ def rescore_apply(
         known_classes=rescorer.classes,
         rename=rescorer.rename,
     )
+    check_rewrite(given.listing, Path(out))
     if unknown := [label for label in given.found if label not in rescorer.classes]:
         log.warning("Not learned from, so their scores stay as they are: %s", abridged(unknown))
     places, boxes, rows = _by_image(given, rescorer.classes)
@@ -109,11 +109,7 @@ def rescore_apply(
     scores = given.listing.scores.copy()
     with start_workers(workers, len(tasks)) as pool:
         scores[rows] = np.concatenate([np.empty(0), *pool.stream("Rescoring", tasks)])
-    given.listing.rewrite(scores, Path(out))
-
-
-def _folder_of_voc_file(path: Path) -> Path | None:
-    return path.resolve().parent if path.suffix.lower() == ".txt" else None
+    rewrite(given.listing, scores, Path(out))
 
 
 def _by_image(

@@ -6,6 +6,7 @@ import numpy as np
 from mkframe.api import (
     Channel,
     DenseMap,
+    Head,
     Kernel,
     Proposer,
     Rescorer,
@@ -78,6 +79,27 @@ class Threshold(Rescorer):
     def rescore(self, view, detections, state):
         assert not view.objects
         return {x: ScoredBoxes(d.boxes, d.scores - state["mean"]) for x, d in detections.items()}
+
+
+class Counter(Head):
+    """Notes what one long task can see, and scores 1 in those images and 2 in others."""
+
+    name = "counter"
+    trains_folds_at_once = True
+
+    def fit(self, training):
+        (seen,) = training.map_with_images(lambda views, _: [x.name for x in views], [None])
+        named = training.map_candidates(lambda view, _: view.name, flipped=False)
+        return {"in one task": seen, "with candidates": list(named)}
+
+    def predict(self, view, candidates, state):
+        unseen = view.name not in state["in one task"]
+        return candidates.boxes, np.full((len(candidates), len(state["classes"])), 1.0 + unseen)
+
+
+@hookimpl
+def mkframe_classifiers():
+    return [Counter]
 
 
 @hookimpl

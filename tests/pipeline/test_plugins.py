@@ -1,4 +1,5 @@
 import importlib.metadata
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,14 @@ def test_a_strangers_components_train_save_and_detect(run):
     assert model.detect(image) == done.model.detect(image) != []
     with pytest.raises(mkframe.MkframeError, match="No plugin has a channel 'colours'"):
         mkframe.load(done.folder)
+
+
+@pytest.mark.parametrize("workers", [1, ThreadPoolExecutor(2)], ids=["in turn", "at once"])
+def test_a_shared_head_is_cross_fitted_and_sees_the_images_in_one_order(run, workers):
+    done = run("stages=[counter]", f"seed={workers == 1:d}", workers=workers)
+    _, head, _, last = (step.state.read() for step in done.model.cascade.steps)
+    assert head["in one task"] == head["with candidates"] == last["learned from"]
+    assert last["mean"] == 2
 
 
 def test_an_edited_plugin_is_computed_again_and_the_others_are_not(run, tmp_path):

@@ -75,6 +75,21 @@ def test_context_helps_where_it_matters_and_does_no_harm_elsewhere(model, plante
     assert all(after[label] >= before[label] - 0.005 for label in before)
 
 
+def test_the_papers_joint_score_beats_the_single_class_detector(planted, tmp_path):
+    settings = [*SETTINGS, "rescorers.0={score: false, rounds: 1, working_set: 90}"]
+    model = mkframe.rescore_fit(
+        planted,
+        planted / "train.jsonl",
+        tmp_path / "m",
+        split="train",
+        settings=settings,
+        workers=1,
+    )
+    before = mkframe.evaluate(planted, planted / "test.jsonl").ap
+    after = rescored(model, planted, planted / "test.jsonl", tmp_path / "new.jsonl")
+    assert all(after[label] > before[label] + 0.1 for label in NEEDS)
+
+
 def test_a_perfect_detector_keeps_its_order(planted, tmp_path):
     for split in ("train", "test"):
         lines = list(map(json.loads, (planted / f"{split}.jsonl").read_text().splitlines()))
@@ -170,9 +185,9 @@ def test_mistakes_are_refused_and_nothing_is_lost(model, planted, tiny_run):
 
 def test_the_papers_recipe_learns_from_text_annotations_and_draws_its_graph(tmp_path):
     data = write_data("pascal-text", tmp_path / "VOC2006", train=50, val=40, test=30)
-    settings = ["channels.0={words: 200, samples: 8000}", "proposer.negatives=300"]
+    settings = ["channels.0={words: 200, samples: 8000}", "proposer.negatives=40"]
     run = mkframe.run(
         "joint-voc2006", data=data, settings=settings, out=tmp_path / "run", workers=1
     )
-    assert min(run.map, run.outcome.stage_scores["subwindow-search"].map) > 0.4
+    assert run.map >= run.outcome.stage_scores["subwindow-search"].map > 0.4
     assert 'class="graph"' in (run.folder / "report.html").read_text("utf-8")

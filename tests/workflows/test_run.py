@@ -116,10 +116,17 @@ def test_a_split_without_annotations_still_gets_its_detections(tiny, tmp_path, w
     assert all(text.startswith("test") for text in detections(tmp_path).values())
 
 
-@pytest.mark.parametrize("setting", ["exact=true", "stages.0.knots=null", "stages.0.narrow=false"])
-def test_the_exact_cascade_scores_as_the_fast_one(tiny_run, tiny, tmp_path, setting):
+@pytest.mark.parametrize(
+    ("setting", "slack"),
+    [("exact=true", 0.3), ("stages.0.knots=null", 0.05), ("stages.0.narrow=false", 0.05)],
+)
+def test_the_exact_cascade_scores_as_the_fast_one(tiny_run, tiny, tmp_path, setting, slack):
+    """`exact` learns other vocabularies, so its scores differ as with another seed."""
     exact = mkframe.run(tiny, settings=[setting], out=tmp_path, workers=1)
-    assert exact.map == pytest.approx(tiny_run.map, abs=0.1)
+    assert exact.map == pytest.approx(tiny_run.map, abs=0.005)
+    for label, fast in tiny_run.outcome.scores.matches.items():
+        own = exact.outcome.scores.matches[label]
+        assert own.found.scores[own.hit] == pytest.approx(fast.found.scores[fast.hit], abs=slack)
 
 
 def test_the_cascade_learns_real_objects(real_data, tmp_path):

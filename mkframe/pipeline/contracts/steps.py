@@ -48,6 +48,9 @@ class Step(Component):
     """Whether it looks at the boxes that it is given. A cascade's first step usually does not."""
     memorises: ClassVar[bool] = True
     """Whether it does better on its training images. If so, cross-fitting trains it again."""
+    trains_folds_at_once: ClassVar[bool] = False
+    """Whether `train` may run for all folds at once, in threads. That suits a step whose training
+    is a few long tasks, which would leave workers idle."""
     learns_from_detections: ClassVar[bool] = False
     """Whether it calls `map_detections`. If so, the earlier steps are cross-fitted."""
     gives_margins: ClassVar[bool] = False
@@ -186,8 +189,8 @@ class Head(StageClassifier):
         """Learn, usually from `training.map_candidates`."""
 
     @abstractmethod
-    def predict(self, view: View, boxes: Floats, state: State) -> tuple[Floats, Floats]:
-        """From (n, 4) boxes, the best first: (m, 4) boxes and their (m, classes) log-odds."""
+    def predict(self, view: View, candidates: ScoredBoxes, state: State) -> tuple[Floats, Floats]:
+        """From all candidates, the best first: (m, 4) boxes, and their (m, classes) log-odds."""
 
     def train(self, training: TrainingSet) -> State:
         return self.fit(training) | {"classes": list(training.classes)}
@@ -195,7 +198,7 @@ class Head(StageClassifier):
     def apply(self, view: View, detections: Detections, state: State) -> Detections:
         if not len(candidates := all_boxes(detections)):
             return detections
-        boxes, scores = self.predict(view, candidates.boxes, state)
+        boxes, scores = self.predict(view, candidates, state)
         return {
             label: self.select(ScoredBoxes(boxes, own)[own >= self.min_score].best())
             for label, own in zip(state["classes"], scores.T, strict=True)

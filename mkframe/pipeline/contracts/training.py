@@ -61,6 +61,10 @@ class TrainingSet(Protocol):
     def seed(self) -> int:
         """The recipe's seed. Every random choice should follow from it."""
 
+    @property
+    def flip(self) -> bool:
+        """Whether the mirror image of an object is an example of its class."""
+
     def map_images(
         self,
         function: Callable[[View], T],
@@ -70,12 +74,15 @@ class TrainingSet(Protocol):
     ) -> Iterator[T]:
         """Its results on all the images, which come in a shuffled order, or on those numbered.
 
-        With `flipped`, their mirror images follow, if the recipe's training flips.
+        With `flipped`, their mirror images follow, if `flip` is true.
         """
 
-    def map_candidates(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
-        """Its results on what the earlier steps find in the images and in their mirror images.
+    def map_candidates(
+        self, function: Callable[[View, Detections], T], *, flipped: bool = True
+    ) -> Iterator[T]:
+        """Its results on what the earlier steps find in the images, in the order of `objects`.
 
+        With `flipped`, their mirror images follow, if `flip` is true.
         Those steps have learned from these images, so their scores are optimistic.
         """
 
@@ -88,6 +95,14 @@ class TrainingSet(Protocol):
         """Its result on each item: one for each class, say.
 
         `common` is cached once, shared by the workers, and passed before each item.
+        """
+
+    def map_with_images(
+        self, function: Callable[[Sequence[View], Any], T], items: Sequence[Any]
+    ) -> Iterator[T]:
+        """Its result on all the images' views and each item, for a task such as SGD.
+
+        The views are in the order of `objects`. Each look-up gives a new one, without any maps.
         """
 
     def without_each_fold(self) -> Sequence["TrainingSet"]:

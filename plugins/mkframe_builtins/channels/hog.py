@@ -33,7 +33,7 @@ class Hog(Channel):
         cells = np.zeros((grid.rows, grid.columns, self.orientations + 1), np.float32)
         angles *= self.orientations / (2 * np.pi)
         _loops.add_to_cells(as_float32(sizes), as_float32(angles), self.step, cells)
-        cells[:, :, -1] = floor = self.noise * self.step**2 / 4
+        cells[:, :, -1] = noise = self.noise * self.step**2 / 4
         around = cv2.blur(cells @ np.ones(cells.shape[2], np.float32), (5, 5))
-        cells *= (0.6 / (around + 3 * floor))[:, :, None]
+        cells *= (0.6 / (around + 3 * noise))[:, :, None]
         return in_8_bits(cells, self.step)

@@ -13,6 +13,7 @@ from mkframe.api import (
     Floats,
     Head,
     Pyramid,
+    ScoredBoxes,
     State,
     TrainingSet,
     View,
@@ -64,15 +65,16 @@ class RegionNetwork(Head):
             )
         }
 
-    def predict(self, view: View, boxes: Floats, state: State) -> tuple[Floats, Floats]:
+    def predict(self, view: View, candidates: ScoredBoxes, state: State) -> tuple[Floats, Floats]:
         describe = functools.partial(region_features, view, self.blocks, self.margin)
+        boxes = candidates.boxes
         for move in range(self.moves + 1):
             outputs = [state["network"](describe(part)) for part in in_parts(boxes)]
             scores, offsets = map(np.concatenate, zip(*outputs, strict=True))
             if move < self.moves:
                 # The best box always goes on, so that there is one to score.
-                hopeful = scores.max(axis=1) >= min(self.min_score, scores.max())
-                boxes = apply_offsets(boxes[hopeful], offsets[hopeful], view.size)
+                likely = scores.max(axis=1) >= min(self.min_score, scores.max())
+                boxes = apply_offsets(boxes[likely], offsets[likely], view.size)
         return boxes, scores
 
     def _samples(
