@@ -19,7 +19,7 @@ from mkframe.pipeline.cascade import Cascade
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
 from mkframe.pipeline.model_folder import MANIFEST, Contents, load_model, save_model
 from mkframe.runtime.accounting import attributed_to
-from mkframe.runtime.held_entries import held, with_states
+from mkframe.runtime.held_entries import with_states
 from mkframe.runtime.pools import WorkersLike, start_workers
 from mkframe.runtime.threads import one_thread
 from mkframe.runtime.workers import BATCH, batches
@@ -123,7 +123,7 @@ def load(path: str | os.PathLike[str], plugins: PluginFiles = ()) -> Model:
 
 
 def open_model(folder: Path, registry: Registry) -> Model:
-    return Model(*held(load_model(folder, registry)))
+    return Model(*load_model(folder, registry))
 
 
 def model_folder(path: Path) -> Path | None:

@@ -2,9 +2,8 @@
 
 import functools
 import io
-import pickle
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import xxhash
@@ -12,8 +11,6 @@ import xxhash
 from mkframe.errors import DamagedFileError
 from mkframe.runtime import statefile
 from mkframe.runtime.cache import Cache, Entry
-
-T = TypeVar("T")
 
 
 class HeldEntry(Entry):
@@ -69,8 +66,3 @@ def with_states(value: object) -> bytes:
     file = io.BytesIO()
     _Pickler(file).dump(value)
     return file.getvalue()
-
-
-def held(value: T) -> T:
-    """A copy whose entries no longer need their files."""
-    return pickle.loads(with_states(value))

@@ -10,7 +10,6 @@ import numpy as np
 from mkframe.data.files import LARGE_FILE, read_text
 from mkframe.errors import MkframeError
 from mkframe.ops.arrays import Floats
-from mkframe.runtime.folders import output_file
 
 Box: TypeAlias = tuple[float, float, float, float]
 Results: TypeAlias = Iterable[tuple[Path, Sequence[tuple[str, float, Box]]]]
@@ -37,23 +36,6 @@ class Listing:
     """The same files at another path, with other scores and nothing else changed."""
     images_by_id: bool = False
     classes_by_id: bool = False
-
-    def check_out(self, out: Path) -> None:
-        """Refuse if `rewrite` would replace its own files, or any but results in its format."""
-        from mkframe.data.results.formats import check_replaceable
-
-        targets = self.rewritten(self.scores, out)
-        if own := {x.resolve() for x in self.files} & {x.resolve() for x in targets}:
-            raise MkframeError(
-                f"That would replace the scores in {min(own)}. Choose another --out."
-            )
-        check_replaceable(targets, [self.form])
-
-    def rewrite(self, scores: Floats, out: Path) -> None:
-        self.check_out(out)
-        for path, text in self.rewritten(scores, out).items():
-            with output_file(path) as file:
-                file.write(text)
 
 
 def text_files(path: Path, below: str = "") -> list[Path]:
