@@ -1,6 +1,7 @@
 """Any scikit-learn classifier as a stage. Its fitted estimators are saved by skops, not pickle."""
 
 import functools
+import pkgutil
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from mkframe.runtime.statefile import State
 from mkframe.training.classifier import PerClassClassifier
 from mkframe.training.working_set import Fit, Regions
 
-_TRUSTED_PACKAGES = frozenset({"sklearn", "numpy", "scipy"})
+_TRUSTED_FUNCTIONS = ("sklearn.feature_selection.", "sklearn.metrics.")
 _LEAST_PROBABILITY = 1e-4
 
 
@@ -41,22 +42,25 @@ class SklearnClassifier(PerClassClassifier):
             if name.endswith("random_state") and value is None:
                 estimator.set_params(**{name: regions.seed % 2**32})
         estimator.fit(features, regions.positive.astype(int))
-        saved = skops.io.dumps(estimator)
+        # Only its attributes: its class may be one of a plugin file, which cannot be imported.
+        saved = skops.io.dumps(estimator.__getstate__())
         # The logistic loss: the easiest negatives leave first, once the working set is full.
         support = np.logaddexp(0, _scores(estimator, features))
         return Fit({"estimator": np.frombuffer(saved, np.uint8)}, support)
 
     def score(self, view: View, boxes: Floats, state: State) -> Floats:
-        estimator = _loaded(state["estimator"].tobytes(), self.trusted_packages())
+        estimator = _loaded(self, state["estimator"].tobytes())
         parts = (
             view.pool(part, self.blocks, self.pooling_norm()) for part in in_parts(boxes, 1024)
         )
         return np.concatenate([_scores(estimator, _features(part)) for part in parts])
 
-    def trusted_packages(self) -> frozenset[str]:
-        """The packages whose classes a saved estimator may be made of."""
-        own = (type(self), type(self.estimator()))
-        return _TRUSTED_PACKAGES | {kind.__module__.partition(".")[0] for kind in own}
+    def trusts(self, name: str) -> bool:
+        """Whether a saved estimator may hold the class or function of this dotted name."""
+        own = type(self.estimator()).__module__.partition(".")[0]
+        if name.partition(".")[0] not in ("sklearn", "numpy", "scipy", own):
+            return False
+        return name.startswith(_TRUSTED_FUNCTIONS) or isinstance(pkgutil.resolve_name(name), type)
 
 
 def _features(histograms: Sequence[Floats]) -> Floats:
@@ -73,8 +77,11 @@ def _scores(estimator: Any, features: Floats) -> Floats:
 
 
 @functools.lru_cache(maxsize=128)
-def _loaded(saved: bytes, packages: frozenset[str]) -> Any:
+def _loaded(stage: SklearnClassifier, saved: bytes) -> Any:
     import skops.io
 
-    named = skops.io.get_untrusted_types(data=saved)
-    return skops.io.loads(saved, trusted=[x for x in named if x.partition(".")[0] in packages])
+    trusted = list(filter(stage.trusts, skops.io.get_untrusted_types(data=saved)))
+    estimator = stage.estimator()
+    restore = getattr(estimator, "__setstate__", vars(estimator).update)
+    restore(skops.io.loads(saved, trusted=trusted))
+    return estimator

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import skops.io
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -29,6 +29,14 @@ def mkframe_classifiers():
 '''
 
 
+class MeanDifference:
+    def fit(self, X, y):
+        self.direction = X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)
+
+    def decision_function(self, X):
+        return X @ self.direction
+
+
 def stage_of(make):
     class Stage(SklearnClassifier):
         """A test's."""
@@ -45,11 +53,13 @@ def stage_of(make):
     "make",
     [
         SVC,
+        MeanDifference,
+        lambda: HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=3),
         KNeighborsClassifier,
         lambda: RandomForestClassifier(5),
         lambda: make_pipeline(StandardScaler(), LogisticRegression()),
     ],
-    ids=["svc", "neighbours", "forest", "pipeline"],
+    ids=["svc", "own", "boosting", "neighbours", "forest", "pipeline"],
 )
 def test_any_estimator_keeps_a_classifiers_contract(make):
     check(stage_of(make), channels=["color-names"])
@@ -64,7 +74,10 @@ def test_an_estimator_learns_and_is_saved_and_loaded(tiny, tmp_path):
     assert mkframe.load(run.folder, plugins).detect(image) == run.outcome.model.detect(image) != []
 
 
-def test_a_saved_estimator_cannot_name_a_foreign_function():
-    state = {"estimator": np.frombuffer(skops.io.dumps(FunctionTransformer(print)), np.uint8)}
+@pytest.mark.parametrize("function", [print, np.load])
+def test_a_saved_estimator_cannot_name_a_function_with_side_effects(function):
+    state = {
+        "estimator": np.frombuffer(skops.io.dumps(vars(FunctionTransformer(function))), np.uint8)
+    }
     with pytest.raises(TypeError, match="Untrusted"):
         stage_of(SVC)().score(SceneSet({}).views[0], np.zeros((1, 4)), state)
