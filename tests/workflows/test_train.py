@@ -31,7 +31,11 @@ def test_it_learns_and_states_each_classs_figures(trained):
     stated = json.loads((trained.folder / "metrics.json").read_text())["classes"]
     assert sorted(stated) == CLASSES
     for label, own in stated.items():
-        assert own["interval"][0] <= own["ap"] <= own["interval"][1]
+        matches = trained.outcome.scores.matches[label]
+        if len(set(matches.truth.images)) < 5:
+            assert own["interval"] is None
+        else:
+            assert own["interval"][0] <= own["ap"] <= own["interval"][1]
         assert 0 < own["threshold"] == trained.model.thresholds[label] < 1
     assert np.mean([(own["precision"], own["recall"]) for own in stated.values()]) > 0.8
     assert "&lt;b&gt;caisse" in (trained.folder / "report.html").read_text("utf-8")
