@@ -11,7 +11,7 @@ SMALL_FILE = 10_000_000
 """The bytes of a file that annotates one image, or that lists names."""
 LARGE_FILE = 1_000_000_000
 """The bytes of a file with a whole split's boxes."""
-MAX_DEPTH = 8
+MAX_DEPTH = 32
 MAX_FILES = 2_000_000
 
 _ASIDE = re.compile(r"(?i)mask|thumb|segmentation|\.boxes\.jpg$")
@@ -29,10 +29,11 @@ def walk(root: Path, only: Sequence[Path] = ()) -> dict[str, list[str]]:
                 below.clear()
                 continue
             seen.add(os.path.realpath(place))
-            deeper = sorted(x for x in below if x[0] != "." and x != "__MACOSX")
-            below[:] = deeper if len(Path(place).relative_to(top).parts) < MAX_DEPTH else []
+            below[:] = sorted(x for x in below if x[0] != "." and x != "__MACOSX")
             folder = "".join(f"{x}/" for x in Path(place).relative_to(root).parts)
             folders[folder] = sorted(x for x in names if x[0] != ".")
+            if folder.count("/") > MAX_DEPTH:
+                raise MkframeError(f"{root} is over {MAX_DEPTH} folders deep. Name a folder in it.")
             if (count := count + len(names)) > MAX_FILES:
                 raise MkframeError(f"{root} holds over {MAX_FILES:,} files. Name a folder in it.")
     return folders

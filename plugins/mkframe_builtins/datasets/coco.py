@@ -24,7 +24,10 @@ class Coco(TableDataSet):
         # COCO itself comes with captions and keypoints for the same images.
         if self.path == tree.root and stem(file).startswith(("captions_", "person_key")):
             return False
-        return tree.start(file).lstrip().startswith("{") and _is_coco(tree.root / file)
+        start = tree.start(file).lstrip()
+        # Not the lists of Create ML and Label Studio, nor LabelMe's files, which may be many.
+        other = start[:1] in ("", "[") or '"shapes"' in start[:200]
+        return not other and _is_coco(tree.root / file)
 
     def table(self, path: Path) -> Table:
         names, images, used = {}, {}, {}

@@ -7,7 +7,7 @@ from mkframe.api import Object
 from mkframe.data import LARGE_FILE
 from mkframe_builtins.datasets.numbers import number
 from mkframe_builtins.datasets.outlines import from_centre
-from mkframe_builtins.datasets.parsing import reading, text
+from mkframe_builtins.datasets.parsing import JSON_LIST, reading, text
 from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
 
 
@@ -17,7 +17,7 @@ class CreateMl(TableDataSet):
     name = "createml"
     suffixes = (".json",)
     signs = (
-        r"^\s*\[\s*\{",
+        JSON_LIST,
         r'"coordinates"\s*:\s*\{|^(?![\s\S]*"(data|result)")[\s\S]*"annotations?"\s*:\s*\[\s*\]',
     )
 

@@ -27,7 +27,7 @@ _LABEL = (
     *("classes", "labels", "species", "type", "object", "classid", "categoryid", "labelid"),
 )
 _SIZES = (("width", "height"), ("w", "h"), ("bboxwidth", "bboxheight"), ("bboxw", "bboxh"))
-_UNNAMED = ("1", "2", "3", "4")
+_UNNAMED = ("the first number", "the second number", "the third number", "the fourth number")
 _PARTLY = (VOC_CORNERS, ("x1", "y1", "x2", "y2"), ("bboxx", "bboxy", "bboxwidth", "bboxheight"))
 
 

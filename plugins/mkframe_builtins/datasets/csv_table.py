@@ -23,6 +23,7 @@ from mkframe_builtins.datasets.numbers import FRACTIONS, flag, from_one, number,
 from mkframe_builtins.datasets.parsing import reading
 from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
 from mkframe_builtins.datasets.tree import Tree, split_of
+from mkframe_builtins.datasets.via import SHAPE_ATTRIBUTES
 
 
 class Csv(TableDataSet):
@@ -33,6 +34,8 @@ class Csv(TableDataSet):
 
     def recognises(self, tree: Tree, file: str) -> bool:
         """A table with scores holds detections. Open Images has a confidence of 1 in its own."""
+        if self.path != tree.root:  # the user has named it, so what it lacks is said
+            return not re.search(SHAPE_ATTRIBUTES, tree.start(file))
         names = _names(tree, file)
         scored = "score" in names or ("confidence" in names and "isgroupof" not in names)
         return bool(names) and not scored

@@ -12,7 +12,7 @@ from mkframe.data import IMAGE_SUFFIXES, LARGE_FILE, image_size
 from mkframe.errors import ImageError
 from mkframe_builtins.datasets import outlines
 from mkframe_builtins.datasets.numbers import number, stated_size
-from mkframe_builtins.datasets.parsing import reading, text
+from mkframe_builtins.datasets.parsing import JSON_LIST, reading, text
 from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
 
 _LABELS = ("rectanglelabels", "polygonlabels", "ellipselabels", "keypointlabels", "labels")
@@ -24,7 +24,7 @@ class LabelStudio(TableDataSet):
     name = "label-studio"
     suffixes = (".json",)
     signs = (
-        r"^\s*\[\s*\{",
+        JSON_LIST,
         r'"(result|original_width|rectanglelabels|total_annotations)"\s*:|"data"\s*:\s*\{',
     )
 

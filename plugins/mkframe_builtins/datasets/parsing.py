@@ -13,6 +13,8 @@ from mkframe.api import MkframeError
 from mkframe.data import read_bytes
 
 T = TypeVar("T")
+JSON_LIST = r"^[^{\[]*\[\s*\{"
+"""How a list of objects starts. Text before it is refused later, by its place."""
 _MISREAD = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 

@@ -109,6 +109,7 @@ class Layout:
 
     def items(self, split: str) -> list[Item]:
         """The split's annotations with their images, and its images that have no annotation."""
+        split = split if split in self.listings else SPLITS.get(split.lower(), split)
         if split != WHOLE and split not in self.splits():
             choices = did_you_mean(split, {*self.splits(), WHOLE})
             raise MkframeError(f"{self.tree.root} has no split '{split}'. {choices}")

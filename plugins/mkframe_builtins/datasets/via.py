@@ -14,6 +14,7 @@ from mkframe_builtins.datasets.numbers import number
 from mkframe_builtins.datasets.parsing import Reading, reading, text
 from mkframe_builtins.datasets.tables import Listed, Table, TableDataSet
 
+SHAPE_ATTRIBUTES = r"(?i)shape.?attributes"
 _CLASS = ("class", "label", "name", "type", "category", "object")
 _COLUMNS = ("filename", "regionshapeattributes", "regionattributes")
 
@@ -23,7 +24,7 @@ class Via(TableDataSet):
 
     name = "via"
     suffixes = (".csv", ".json")
-    signs = (r'(?i)shape.?attributes|"_via_settings"|"regions"\s*:', r'(?i)file.?name|"_via_')
+    signs = (rf'{SHAPE_ATTRIBUTES}|"_via_settings"|"regions"\s*:', r'(?i)file.?name|"_via_')
 
     def table(self, path: Path) -> Table:
         images: dict[str, list[Object]] = defaultdict(list)
