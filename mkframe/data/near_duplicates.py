@@ -87,8 +87,8 @@ def _textures(detail: Floats) -> Floats:
     """(turns, n): Fourier amplitudes against their neighbours', which a shift hardly changes."""
     middle = slice(SIDE // 2 - 9, SIDE // 2 + 10)
     spectrum = np.sqrt(np.abs(np.fft.fftshift(np.fft.fft2(detail * _WINDOW))[middle, middle]))
-    spectrum = (spectrum - cv2.blur(spectrum, (5, 5))) * (_RADII > 2)
-    return _unit(np.array([_turned(spectrum, turn)[:10] for turn in range(len(_TURNS))]))
+    peaks: Array = (spectrum - cv2.blur(spectrum, (5, 5))) * (_RADII > 2)
+    return _unit(np.array([_turned(peaks, turn)[:10] for turn in range(len(_TURNS))]))
 
 
 def _unit(turned: Floats) -> Floats:

@@ -26,7 +26,7 @@ class Coco(TableDataSet):
             return False
         start = tree.start(file).lstrip()
         # Not the lists of Create ML and Label Studio, nor LabelMe's files, which may be many.
-        other = start[:1] in ("", "[") or '"shapes"' in start[:200]
+        other = start[:1] in ("", "[") or '"shapes":' in start[:200]
         return not other and _is_coco(tree.root / file)
 
     def table(self, path: Path) -> Table:

@@ -19,17 +19,19 @@ from mkframe.data import IMAGE_SUFFIXES, Scaling, image_size, is_aside, read_byt
 from mkframe.errors import ImageError, abridged
 from mkframe_builtins.datasets.tree import Tree, by_stem, folder_of, name_of, split_of, stem
 
+_USUAL_FOLDERS = ("images/", "Images/", "JPEGImages/", "img/", "imgs/")
 _IMAGE_FOLDER = re.compile(r"(?i)(^|/)(jpeg|png)?(images?|imgs?)/$")
 
 
 def images_of(tree: Tree, annotations: Sequence[str]) -> dict[str, str]:
     """The image of each annotation file, which has its stem."""
     found = _Pairing(tree, annotations).run()
+    named = {x: split_of(x) for x in tree.folders}
     # The same number in `train` and in `val` is not the same picture.
     return {
         file: image
         for file, image in found.items()
-        if len({split_of(folder_of(file)), split_of(folder_of(image))} - {None}) < 2
+        if len({named[folder_of(file)], named[folder_of(image)]} - {None}) < 2
     }
 
 
@@ -39,16 +41,17 @@ def images_named(
     """The image of each name in the file `table`. A name's folders and ending may be stale."""
     paths = {name: as_path(name) for name in names}
     files, beside = list(dict.fromkeys(paths.values())), folder_of(table)
-    for base in () if split else (beside, f"{beside}images/", f"{folder_of(beside[:-1])}images/"):
+    usual = [x + name for x in (beside, folder_of(beside[:-1])) for name in _USUAL_FOLDERS]
+    for base in () if split else (beside, *usual):
         if all(base + file in tree.image_paths for file in files):
             return {name: base + path for name, path in paths.items()}
-    found = _Pairing(tree, files, table, split, preferred).run()
+    found = {}
     if len(tree.images) == len(tree.image_paths):  # no name repeats, so any folder will do
-        taken = set(found.values())
-        for file in files:
-            for image in tree.images.get(stem(file).casefold(), ()):
-                if "/" not in file and image not in taken:
-                    found.setdefault(file, image)
+        for key, own in by_stem(files).items():
+            if key in tree.images and len(own) == 1 and "/" not in own[0]:
+                found[own[0]] = tree.images[key][0]
+    if rest := [file for file in files if file not in found]:
+        found |= _Pairing(tree, rest, table, split, preferred).run()
     return {name: found[path] for name, path in paths.items() if path in found}
 
 

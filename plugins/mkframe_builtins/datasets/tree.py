@@ -21,6 +21,7 @@ class Tree:
     def __init__(self, root: Path, only: Sequence[Path] = ()) -> None:
         """It may be limited to `only` some of the folders under the root."""
         self.root, self._only = root, only
+        self._files: dict[tuple[str, ...], list[str]] = {}
 
     @functools.cached_property
     def folders(self) -> dict[str, list[str]]:
@@ -34,7 +35,9 @@ class Tree:
         return [files for files in found if files]
 
     def files(self, *suffixes: str) -> list[str]:
-        return list(itertools.chain(*self.by_folder(*suffixes)))
+        if suffixes not in self._files:
+            self._files[suffixes] = list(itertools.chain(*self.by_folder(*suffixes)))
+        return self._files[suffixes]
 
     def start(self, file: str) -> str:
         """Enough of a file's text to tell its format, in any encoding that extends ASCII."""

@@ -86,7 +86,8 @@ class Yolo(DataSet):
 
 def _label_files(tree: Tree, named: bool) -> list[str]:
     """Where classes are `named`, rows that are amiss are taken too, to be refused by line."""
-    found, predictions = [], []
+    found: list[str] = []
+    predictions: list[str] = []
     for files in tree.by_folder(".txt"):
         paired = [file for file in files if stem(file).casefold() in tree.images]
         if tree.shows(paired, _OTHER_FORMAT):
