@@ -53,7 +53,6 @@ class Record:
     relative: bool = False
     """Whether the boxes are fractions of the image's size, until the image itself is read."""
     digest: str = ""
-    follow_exif: bool = True
     group: str = ""
     """Near-duplicates share it, and so stay together in splits and folds."""
 

@@ -20,13 +20,15 @@ from mkframe.errors import ImageError
 from mkframe.ops.arrays import Array, Floats, Ints, Mask
 from mkframe.ops.boxes import box_iou, rescaled
 
-VERSION = 5
+VERSION = 1
 """Part of the cache's key: raise it with any change to what is found."""
 SIDE = 64
 CANDIDATES = 5
 LEAF, TREES = 512, 8
 MAX_SHIFT = 0.2
 """As a share of the image's side."""
+TILTS = (-16, -8, 8, 16)
+"""In degrees. They are tried, plain and mirrored, for images with the same objects."""
 SAME_LOOK, SAME_DETAIL, SAME_IMAGE = 0.45, 0.8, 0.97
 """Correlations: of a candidate's coarse look, of its aligned detail, and of a plain copy's."""
 
@@ -160,14 +162,14 @@ def _likeness(first: _Picture, second: _Picture) -> float:
     unrelated = len(first.labels) and len(second.labels) and not {*first.labels} & {*second.labels}
     if unrelated and in_place < SAME_IMAGE:
         return 0
-    # A fixed camera is neither turned nor moved far, even if its scene repeats like a chess board.
-    fixed = in_place >= SAME_DETAIL
-    turns, reach = (1, 2) if fixed else (len(_TURNS), round(MAX_SHIFT * SIDE))
-    turn, shift = _best_shift(
-        first.detail, [_turned(second.detail, x) for x in range(turns)], reach
-    )
+    poses, reach = [(turn, 0) for turn in range(len(_TURNS))], round(MAX_SHIFT * SIDE)
+    if in_place >= SAME_DETAIL:  # a fixed camera stays, even if its scene repeats like a board
+        poses, reach = poses[:1], 2
+    elif sorted(first.labels) == sorted(second.labels):
+        poses += itertools.product((0, 1), TILTS)
+    turn, start = _best_pose(first.detail, second.detail, poses, reach)
     second = second.turned(turn)
-    warp = _alignment(first.detail, second.detail, shift)
+    warp = _refined(first.detail, second.detail, start)
     moved, seen = _warped(second.detail, warp)
     likeness = _correlation(first.detail[seen], moved[seen])
     if likeness < SAME_DETAIL or seen.mean() < 0.6:
@@ -199,25 +201,33 @@ def _only_objects_agree(first: _Picture, moved: Floats, seen: Mask) -> bool:
     return ground.mean() > 0.35 and (own.std() < 0.3 or _correlation(own, other) < 0.6)
 
 
-def _best_shift(first: Floats, others: Sequence[Floats], reach: int) -> tuple[int, Ints]:
-    """Which of the others correlates best with the first, and at which (x, y) shift."""
+def _best_pose(
+    first: Floats, second: Floats, poses: Sequence[tuple[int, int]], reach: int
+) -> tuple[int, Floats]:
+    """Of several turns and tilts of the second, the one that correlates best within a shift.
+
+    It gives the turn, and the (2, 3) affine map from the first's pixels to the turned second's.
+    """
     own, near = cv2.dft(first * _WINDOW), np.arange(-reach, reach + 1)
-    products = np.array(
-        [cv2.idft(cv2.mulSpectrums(cv2.dft(x * _WINDOW), own, 0, conjB=True)) for x in others]
-    )[:, near[:, None], near]
-    best, y, x = np.unravel_index(products.argmax(), products.shape)
-    return int(best), near[[x, y]]
+    warps: list[Array] = [cv2.getRotationMatrix2D((SIDE / 2,) * 2, tilt, 1) for _, tilt in poses]
+    products = []
+    for (turn, tilt), warp in zip(poses, warps, strict=True):
+        posed = _warped(_turned(second, turn), warp)[0] if tilt else _turned(second, turn)
+        products.append(cv2.idft(cv2.mulSpectrums(cv2.dft(posed * _WINDOW), own, 0, conjB=True)))
+    within = np.array(products)[:, near[:, None], near]
+    best, y, x = np.unravel_index(within.argmax(), within.shape)
+    warps[best][:, 2] += warps[best][:, :2] @ near[[x, y]]
+    return poses[best][0], warps[best].astype(np.float32)
 
 
-def _alignment(first: Floats, second: Floats, shift: Ints) -> Floats:
-    """The (2, 3) affine map from the first image's pixels to the second's."""
-    warp = np.column_stack([np.eye(2), shift]).astype(np.float32)
+def _refined(first: Floats, second: Floats, warp: Floats) -> Floats:
+    """The map, fitted to a crop or a shear too."""
     moved, seen = _warped(second, warp)
-    if 0.35 < _correlation(first[seen], moved[seen]) < SAME_IMAGE:  # maybe turned or cropped too
+    if 0.35 < _correlation(first[seen], moved[seen]) < SAME_IMAGE:
         with suppress(cv2.error):  # it does not converge
             stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 2e-3)
             _, fitted = cv2.findTransformECC(first, second, warp.copy(), cv2.MOTION_AFFINE, stop)
-            if np.abs(fitted[:, :2] - np.eye(2)).max() < 0.4:
+            if np.abs(fitted[:, :2] - np.eye(2)).max() < 0.5:
                 return np.asarray(fitted, np.float32)
     return warp
 

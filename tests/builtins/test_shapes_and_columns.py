@@ -78,6 +78,11 @@ def test_a_box_in_one_cell_is_read_in_the_way_that_fits(folder, cell, box):
     assert only_object(folder) == ("object", box)
 
 
+def test_a_boxs_own_width_and_height_are_not_taken_for_the_images(folder):
+    write(folder / "x.csv", "image,class,x1,y1,x2,y2,width,height\na,car,0,0,50,40,50,40")
+    assert only_object(folder) == ("car", (0, 0, 50, 40))
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

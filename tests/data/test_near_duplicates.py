@@ -42,7 +42,7 @@ def flipped_and_recoloured(image, objects, rng):
 
 def turned_and_cropped(image, objects, rng):
     centre = (WIDTH / 2, HEIGHT / 2)
-    return warped(image, objects, cv2.getRotationMatrix2D(centre, rng.uniform(-4, 4), 1.1))
+    return warped(image, objects, cv2.getRotationMatrix2D(centre, rng.uniform(-6, 6), 1.1))
 
 
 def versions(folder, change, pictures=20, each=6):

@@ -151,6 +151,11 @@ def _place_boxes(images: Sequence[Listed], columns: Columns, path: Path) -> None
     for listed in images:
         own = from_one if columns.box == VOC_CORNERS and not listed.relative else convert
         listed.objects = [x._replace(box=own(*x.box)) for x in listed.objects or ()]
+    # Beside four corners, `width` and `height` are the image's, or else the box's own.
+    sized = [(x.size, x.objects[0].box) for x in images if x.size and x.objects]
+    if all(math.dist(size, (x2 - x1, y2 - y1)) < 2 for size, (x1, y1, x2, y2) in sized):
+        for listed in images:
+            listed.size = None
 
 
 def _meaning(images: Sequence[Listed], columns: Columns, path: Path) -> str:
