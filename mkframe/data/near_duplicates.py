@@ -217,7 +217,7 @@ def _best_pose(
     within = np.array(products)[:, near[:, None], near]
     best, y, x = np.unravel_index(within.argmax(), within.shape)
     warps[best][:, 2] += warps[best][:, :2] @ near[[x, y]]
-    return poses[best][0], warps[best].astype(np.float32)
+    return poses[int(best)][0], warps[best].astype(np.float32)
 
 
 def _refined(first: Floats, second: Floats, warp: Floats) -> Floats:
