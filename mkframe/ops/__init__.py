@@ -2,10 +2,10 @@
 
 from mkframe.ops.arrays import as_float32
 from mkframe.ops.boxes import all_boxes, areas, box_iou, contains, in_parts, map_boxes, ranking
+from mkframe.ops.hellinger import region_features
 from mkframe.ops.offsets import apply_offsets, box_offsets, expand_boxes
 from mkframe.ops.pca import Pca
 from mkframe.ops.pooling import Integral, cell_edges, point_cells
-from mkframe.ops.region_features import region_features
 from mkframe.ops.vocabulary import Vocabulary
 
 __all__ = [

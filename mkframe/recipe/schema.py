@@ -22,7 +22,7 @@ from mkframe.pipeline.contracts.channels import Channel
 from mkframe.pipeline.contracts.component import Component, ImageSize, Options, explain
 from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.pipeline.contracts.registry import Registry
-from mkframe.pipeline.contracts.steps import Proposer, Pyramid, Stage, Step
+from mkframe.pipeline.contracts.steps import Head, Proposer, Pyramid, Rescorer, Stage, Step
 from mkframe.pipeline.contracts.training import Training
 from mkframe.recipe.files import extended, read_recipe
 from mkframe.recipe.overrides import with_setting
@@ -131,6 +131,9 @@ class Recipe(Options):
         listed = {channel.name: channel for channel in self.channels}
         if len(listed) < len(self.channels) or len(set(self.pyramid)) < len(self.pyramid):
             raise ValueError("A channel or a pyramid level is listed twice. Remove one.")
+        for closing in self.rescorers:
+            if not isinstance(closing, Rescorer | Head):
+                raise ValueError(f"{closing.name} is no rescorer. List it under `stages`.")
         self._channels, self._steps = {}, ()
         for given in filter(None, (self.proposer, *self.stages, *self.rescorers)):
             filled = {

@@ -10,8 +10,8 @@ import numpy as np
 
 from mkframe.ops.arrays import Floats
 from mkframe.ops.boxes import in_parts
+from mkframe.ops.hellinger import hellinger_map
 from mkframe.ops.pooling import Norm
-from mkframe.ops.region_features import hellinger_map
 from mkframe.ops.view import View
 from mkframe.runtime.statefile import State
 from mkframe.training.classifier import PerClassClassifier

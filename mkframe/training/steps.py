@@ -55,10 +55,9 @@ class Trained:
                 step.name, self.runner, self.images, self.folds, self.options, scratch
             )
             if again and step.trains_folds_at_once and self.runner.workers.count > 1:
-                folds_sets = map(_without_progress, training.without_each_fold())
-                _train_at_once(
-                    step, {state: training} | dict(zip(fold_states, folds_sets, strict=True))
-                )
+                others = map(_without_progress, training.without_each_fold())
+                fits = dict(zip([state, *fold_states], [training, *others], strict=True))
+                _train_at_once(step, fits)
             _train(step, state, training)
             if again and not all(entry.is_whole() for entry in fold_states):
                 with attributed_to(step.title, "the training images"):

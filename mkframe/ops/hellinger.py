@@ -1,4 +1,4 @@
-"""A box and a ring of context around it, as one row of features."""
+"""Histograms as rows of features for a linear model or an MLP: the Hellinger map."""
 
 from collections.abc import Sequence
 
