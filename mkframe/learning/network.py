@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mkframe.learning.autograd import softmax
 from mkframe.learning.samples import Samples
 from mkframe.ops.arrays import Floats, as_float32
 from mkframe.runtime.compiled import load_loops
@@ -45,7 +46,7 @@ class Network:
         logits, offsets = outputs[:, :-4], outputs[:, -4:] * OFFSET_UNIT
         if logits.shape[1] == 2:
             return logits[:, 1:] - logits[:, :1], offsets
-        shares = _softmax(logits.astype(np.float64))[:, 1:]
+        shares = softmax(logits.astype(np.float64))[:, 1:]
         return as_float32(np.log((shares + 1e-30) / (1 - shares + 1e-15))), offsets
 
 
@@ -99,7 +100,7 @@ def loss_gradients(network: Network, inputs: Floats, kept: Floats, batch: Sample
     gate = kept * ((hidden := _layer(inputs, network.hidden)) > 0)
     hidden *= gate
     errors = _layer(hidden, network.output)
-    errors[:, :-4] = _softmax(errors[:, :-4])
+    errors[:, :-4] = softmax(errors[:, :-4])
     errors[:, 0] -= 1 - batch.quality
     errors[np.arange(len(errors)), batch.classes + 1] -= batch.quality
     errors[:, -4:] = np.clip(errors[:, -4:] - batch.offsets / OFFSET_UNIT, -0.5, 0.5)
@@ -120,11 +121,6 @@ def _layer_gradient(inputs: Floats, errors: Floats) -> Floats:
     np.matmul(inputs.T, errors, out=gradient[:-1])
     gradient[-1] = errors.sum(axis=0)
     return gradient
-
-
-def _softmax(logits: Floats) -> Floats:
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def _adam_step(

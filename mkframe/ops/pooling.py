@@ -21,6 +21,8 @@ _NORM_ORDERS = {"none": 0, "l1": 1, "l2": 2}
 MAX_LEVEL: int = _loops.max_level
 POINT_STRIDE = 5
 """Scattered points are pooled as if they lay at the centres of cells of this many pixels."""
+COUNTING_STRIDE = 8
+MAX_COUNTED = 128
 
 
 class Block(NamedTuple):
@@ -75,6 +77,16 @@ def count_words(
     return pooled
 
 
+def dense_counts(words: Words, shape: tuple[int, int]) -> DenseMap:
+    """The words' counts in small cells. Those of a large vocabulary share `MAX_COUNTED` bins."""
+    grid = Grid.over(shape, COUNTING_STRIDE)
+    last, depth = (grid.columns - 1, grid.rows - 1), min(words.vocabulary_size, MAX_COUNTED)
+    column, row = np.minimum(words.points // grid.stride, last).astype(np.intp).T
+    bins = (row * grid.columns + column) * depth + words.words % depth
+    counts = np.minimum(np.bincount(bins, minlength=len(grid) * depth), 255).astype(np.uint8)
+    return DenseMap(counts.reshape(grid.rows, grid.columns, depth), grid.stride)
+
+
 def _pitch(words: int) -> int:
     """Whole vectors, with room for the mass."""
     return (words // 16 + 1) * 16
@@ -90,6 +102,7 @@ class Integral:
     stride: float
     unit: float = 1.0
     """The weight that one count stands for."""
+    origin: float = 0.0
 
     def __post_init__(self) -> None:
         pitch = self.depth if self.sums.dtype.kind == "f" else _pitch(self.depth)
@@ -120,7 +133,7 @@ class Integral:
         sums = np.zeros((rows + 1, columns + 1, depth))
         sums[1:, 1:] = dense.values
         _loops.integrate(sums)
-        return cls(sums, depth, dense.stride)
+        return cls(sums, depth, dense.stride, origin=dense.origin)
 
     def bins(self, level: int) -> int:
         if not 1 <= level <= MAX_LEVEL:
@@ -152,4 +165,4 @@ class Integral:
         return self.depth, level, _NORM_ORDERS[norm], self.unit
 
     def _in_cells(self, boxes: Floats) -> Floats:
-        return as_float32(boxes).reshape(len(boxes), 4) / np.float32(self.stride)
+        return (as_float32(boxes).reshape(len(boxes), 4) - self.origin) / np.float32(self.stride)

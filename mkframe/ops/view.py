@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mkframe.ops.arrays import Floats, Ints
-from mkframe.ops.maps import FeatureMap, Words
-from mkframe.ops.pooling import Block, Integral, Norm, count_words
+from mkframe.ops.maps import DenseMap, FeatureMap, Words
+from mkframe.ops.pooling import Block, Integral, Norm, count_words, dense_counts
 
 if TYPE_CHECKING:
     from mkframe.data.annotations import Object
@@ -31,6 +31,7 @@ class View:
     """For the channels that merge their words: by class, the new number of each word."""
     label: str | None = None
     _maps: dict[str, FeatureMap] = field(default_factory=dict, repr=False)
+    _counts: dict[str, DenseMap] = field(default_factory=dict, repr=False)
     _shared_integrals: dict[str, Integral] = field(default_factory=dict, repr=False)
     _merged_integrals: dict[str, Integral] = field(default_factory=dict, repr=False)
 
@@ -49,6 +50,15 @@ class View:
         if not isinstance(words, Words):
             raise TypeError(f"{channel} gives a dense map, where words are needed")
         return words
+
+    def dense(self, channel: str) -> DenseMap:
+        """The map of any channel as a dense one: words give their counts."""
+        features = self.map(channel)
+        if isinstance(features, DenseMap):
+            return features
+        if channel not in self._counts:
+            self._counts[channel] = dense_counts(features, self.size[::-1])
+        return self._counts[channel]
 
     def pooled_map(self, channel: str) -> FeatureMap:
         """The map as pooling sees it: with the words merged as the view's class has learned."""

@@ -3,10 +3,11 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from mkframe.api import Packed
+from mkframe.learning import sigmoid
 from mkframe_builtins.kernels.chi2 import RbfChi2
 from mkframe_builtins.rescorers.blend import FOLDS, Evidence, blended, fit_blends
 from mkframe_builtins.rescorers.context_features import ContextFeatures
-from mkframe_builtins.rescorers.logistic import log_loss, sigmoid
+from mkframe_builtins.rescorers.logistic import log_loss
 from mkframe_builtins.rescorers.presence import RIDGE, fit_presence, presence
 
 

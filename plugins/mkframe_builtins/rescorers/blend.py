@@ -12,8 +12,9 @@ import numpy as np
 
 from mkframe.api import Floats, Ints, Mask, State
 from mkframe.evaluation import average_precision
+from mkframe.learning import sigmoid
 from mkframe_builtins.rescorers.context_features import ContextFeatures
-from mkframe_builtins.rescorers.logistic import fit_logistic, log_loss, sigmoid
+from mkframe_builtins.rescorers.logistic import fit_logistic, log_loss
 
 FOLDS = 4
 PENALTIES = (300.0, 60.0, 12.0)

@@ -6,7 +6,8 @@ import numpy as np
 
 from mkframe.api import Detections, Floats, Rescorer, ScoredBoxes, State, Tables, TrainingSet, View
 from mkframe.evaluation import Matches, f1_scores
-from mkframe_builtins.rescorers.logistic import fit_logistic, sigmoid
+from mkframe.learning import sigmoid
+from mkframe_builtins.rescorers.logistic import fit_logistic
 from mkframe_builtins.rescorers.out_of_fold import OutOfFold, judged
 
 THRESHOLDS = np.arange(5, 96) / 100

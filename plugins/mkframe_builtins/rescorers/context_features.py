@@ -7,8 +7,9 @@ import numpy as np
 
 from mkframe.api import Detections, Floats, Ints, areas
 from mkframe.evaluation import Matches
+from mkframe.learning import sigmoid
 from mkframe.ops import box_iou
-from mkframe_builtins.rescorers.logistic import fit_logistic, sigmoid
+from mkframe_builtins.rescorers.logistic import fit_logistic
 
 _RANKS = 24
 _MOST_RIVALS = 200

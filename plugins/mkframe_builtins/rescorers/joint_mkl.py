@@ -27,7 +27,7 @@ from mkframe.api import (
     View,
 )
 from mkframe.evaluation import Matches
-from mkframe.learning import may_be_negative
+from mkframe.learning import may_be_negative, sigmoid
 from mkframe.ops import as_float32
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.rescorers.blend import FOLDS, Evidence, blended, fit_blends
@@ -37,7 +37,6 @@ from mkframe_builtins.rescorers.context_features import (
     odds_table,
 )
 from mkframe_builtins.rescorers.joint_machine import Candidates, bootstrap, out_of_fold_scores
-from mkframe_builtins.rescorers.logistic import sigmoid
 from mkframe_builtins.rescorers.out_of_fold import OutOfFold, with_truth
 from mkframe_builtins.rescorers.presence import learn_presence, presence
 

@@ -3,12 +3,9 @@
 import numpy as np
 
 from mkframe.api import Floats, Mask
+from mkframe.learning import sigmoid
 
 _STEPS = 50
-
-
-def sigmoid(log_odds: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -log_odds))
 
 
 def log_loss(log_odds: Floats, hit: Mask) -> float:

@@ -18,7 +18,7 @@ from mkframe.api import (
     TrainingSet,
     View,
 )
-from mkframe.evaluation import Matches, average_precision, f1_scores, pr_curve
+from mkframe.evaluation import Matches, ap50_95, average_precision, by_class, f1_scores, pr_curve
 from mkframe.ops import box_iou, map_boxes
 from mkframe_builtins.rescorers.out_of_fold import OutOfFold, judged
 
@@ -51,7 +51,8 @@ class Suppression(KeepsBest, Rescorer):
 class TunedSuppression(KeepsBest, Rescorer):
     """NMS within and across classes, at the IoU thresholds that do best out of fold.
 
-    Where that helps too, a box that is kept moves to the mean of those around it.
+    They are judged by AP50, AP50-95 and F1 together. Where that helps too, a box that is kept
+    moves to the mean of those around it.
     """
 
     name = "tuned-nms"
@@ -70,7 +71,8 @@ class TunedSuppression(KeepsBest, Rescorer):
 
         def merits(images: Sequence[Detections]) -> dict[str, tuple[float, int]]:
             matches = OutOfFold(images, out_of_fold.objects).matches()
-            return {label: (_merit(own), own.objects) for label, own in matches.items()}
+            strict = ap50_95(by_class(images, training.classes), out_of_fold.objects)
+            return {x: (_merit(own) + strict.get(x, 0), own.objects) for x, own in matches.items()}
 
         def within(limits: Mapping[str, float], vote: float = 1.0) -> list[Detections]:
             return [self._within(image, limits, vote) for image in out_of_fold.detections]
