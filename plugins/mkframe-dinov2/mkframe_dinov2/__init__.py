@@ -1,9 +1,9 @@
-"""DINOv2's patch tokens as a feature channel."""
+"""Feature channels from frozen networks: DINOv2 and ResNet-18."""
 
 from mkframe.api import Channel, hookimpl
-from mkframe_dinov2.channel import Dinov2
+from mkframe_dinov2.channels import Dinov2, ResnetLayer1, ResnetLayer2
 
 
 @hookimpl
 def mkframe_channels() -> list[type[Channel]]:
-    return [Dinov2]
+    return [Dinov2, ResnetLayer1, ResnetLayer2]

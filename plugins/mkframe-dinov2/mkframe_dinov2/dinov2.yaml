@@ -1,19 +1,12 @@
-# `mkframe train DATA --recipe dinov2` for your own images, and `mkframe run dinov2` for VOC2007.
+# What `mkframe train DATA` uses once this plugin is installed. `mkframe run dinov2` runs on VOC2007.
 extends: default
 data:
   train: {use: voc, year: 2007, split: trainval}
   test: {use: voc, year: 2007, split: test}
 
-small_box: 44  # three patches
 channels:
-  - {use: dinov2, dimensions: 96}  # what an object is
-  - hog  # where a small one ends
-proposer: {channels: [dinov2, hog], spacing: 14, dimensions: 31, width: 128}
-stages:
-  - {use: region-network, width: 512, most_samples: 300000}
-rescorers: [tuned-nms, joint-mkl, calibration]
-
-training:
-  flip: false  # mirror images would double the network's work
-  memory: 8
+  - {use: dinov2, layers: [6, 9, 12], dimensions: 192, histogram: false}  # what an object is
+  - {use: resnet18-layer2, dimensions: 32, histogram: false}  # where it ends
+  - {use: resnet18-layer1, dimensions: 16, histogram: false}
+  - hog
 metric: null

@@ -1,4 +1,4 @@
-"""Where the network's files come from. That belongs to the machine, so it is not an option."""
+"""Where the networks' files come from. That belongs to the machine, so it is not an option."""
 
 import functools
 import os
@@ -9,35 +9,55 @@ import xxhash
 
 from mkframe.api import MkframeError
 
-MODEL = "facebook/dinov2-small"
-REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-FILES = ("config.json", "model.safetensors")
-_REMEDY = f"Put {' and '.join(FILES)} of {MODEL} in a folder, and name that in MKFRAME_DINOV2."
+WEIGHTS = "model.safetensors"
+FILES = ("config.json", WEIGHTS)
 
 
 class Weights(NamedTuple):
-    folder: Path
+    file: Path
     digest: str
 
 
-def weights() -> Weights:
-    return _weights_in(os.environ.get("MKFRAME_DINOV2"))
+class HubModel(NamedTuple):
+    name: str
+    revision: str
+    variable: str
+    """The environment variable that may name a folder with its files."""
+
+    def weights(self) -> Weights:
+        return _weights(self, os.environ.get(self.variable))
+
+    @property
+    def remedy(self) -> str:
+        files = " and ".join(FILES)
+        return f"Put {files} of {self.name} in a folder, and name that in {self.variable}."
+
+
+DINOV2 = HubModel(
+    "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", "MKFRAME_DINOV2"
+)
+RESNET18 = HubModel(
+    "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf", "MKFRAME_RESNET18"
+)
 
 
 @functools.cache
-def _weights_in(named: str | None) -> Weights:
-    folder = Path(named).expanduser() if named else _downloaded()
+def _weights(model: HubModel, named: str | None) -> Weights:
+    folder = Path(named).expanduser() if named else _downloaded(model)
     if missing := [name for name in FILES if not (folder / name).is_file()]:
-        raise MkframeError(f"{folder} has no {missing[0]}. {_REMEDY}")
-    return Weights(folder, xxhash.xxh3_128_hexdigest((folder / FILES[1]).read_bytes()))
+        raise MkframeError(f"{folder} has no {missing[0]}. {model.remedy}")
+    return Weights(folder / WEIGHTS, xxhash.xxh3_128_hexdigest((folder / WEIGHTS).read_bytes()))
 
 
-def _downloaded() -> Path:
+def _downloaded(model: HubModel) -> Path:
     """Once the files of a fixed revision are in the hub's cache, the hub is not asked again."""
     from huggingface_hub import hf_hub_download
 
     try:
-        files = [hf_hub_download(MODEL, name, revision=REVISION) for name in FILES]
-    except OSError as error:
-        raise MkframeError(f"{MODEL} cannot be fetched from the model hub. {_REMEDY}") from error
+        files = [hf_hub_download(model.name, name, revision=model.revision) for name in FILES]
+    except Exception as error:  # the hub's HTTP client has errors of its own, as for a proxy
+        raise MkframeError(
+            f"{model.name} cannot be fetched from the model hub ({type(error).__name__}). "
+            f"{model.remedy} Or train without a network: --recipe default."
+        ) from error
     return Path(files[0]).parent
