@@ -10,6 +10,7 @@ from mkframe.ops.maps import DenseMap, FeatureMap, Grid, Words
 from mkframe.ops.pooling import Block, Norm
 from mkframe.ops.view import View
 from mkframe.pipeline.contracts.channels import Channel, DescriptorChannel, Descriptors
+from mkframe.pipeline.contracts.convolutional import Convolutional
 from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.pipeline.contracts.hookspecs import hookimpl
 from mkframe.pipeline.contracts.kernels import Kernel
@@ -40,6 +41,7 @@ __all__ = [
     "Census",
     "Channel",
     "Classifier",
+    "Convolutional",
     "DataSet",
     "DenseMap",
     "DescriptorChannel",

@@ -27,6 +27,7 @@ def own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MKFRAME_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("MKFRAME_DATA", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("MKFRAME_RECIPE", "default")
         patch.setenv("MKFRAME_VOC_MIRROR", "no-such-scheme://mirror")
         yield
 
@@ -115,8 +116,8 @@ def quick():
     return [
         "image_size=160",
         "channels=[hog, color-names]",
-        "proposer={anchors: 1500, samples: 6000, keep: 40}",
-        "stages.0={channels: null, per_image: 40, width: 64, pyramid: [4]}",
+        "proposer.steps=100",
+        "stages.0.steps=100",
     ]
 
 

@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
 
-from mkframe.api import Channel, DataSet, DenseMap, Kernel, Proposer, Rescorer, ScoredBoxes
+from mkframe.api import (
+    Channel,
+    Convolutional,
+    DataSet,
+    DenseMap,
+    Kernel,
+    Proposer,
+    Rescorer,
+    ScoredBoxes,
+)
 from mkframe.pipeline.contracts.registry import Registry
 from mkframe.pipeline.contracts.steps import Step
 from mkframe.testing import check
@@ -24,6 +33,7 @@ BUILT_INS = [
 def test_a_built_in_keeps_its_contract(kind):
     fields = kind.model_fields
     options = {k: v for k, v in SMALL.items() if k in fields and type(fields[k].default) is int}
+    options |= {"steps": 5} if issubclass(kind, Convolutional) else {}
     if issubclass(kind, Step) and fields["channels"].default != ():
         options["channels"] = OWN_CHANNELS.get(kind.name, [WORDS, "phog180"])
     check(kind, **options)

@@ -41,7 +41,7 @@ def in_crowd(boxes: Floats, objects: Sequence[Object], label: str | None = None)
 
 @dataclass(frozen=True)
 class Record:
-    """One image of a split. Readers fill the fields up to `relative`, and the engine the others."""
+    """One image of a split. Readers fill the fields up to `partial`, and the engine the others."""
 
     id: str
     path: Path | None
@@ -52,6 +52,8 @@ class Record:
     """(width, height): as the annotation states it, until the image itself is read."""
     relative: bool = False
     """Whether the boxes are fractions of the image's size, until the image itself is read."""
+    partial: bool = False
+    """Whether some of its objects may have no box."""
     digest: str = ""
     group: str = ""
     """Near-duplicates share it, and so stay together in splits and folds."""

@@ -13,6 +13,8 @@ from mkframe.ops.boxes import areas
 SMALL_BOX = 32
 FINDABLE_BOX = 12
 IMAGE_SIZES = (256, 896)
+DETAILED_SIZE = 480
+"""Larger images are not scaled below this, since a small mark may decide an object's class."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,10 @@ class Census:
         counts = Counter(labels)
         weights = np.array([counts[label] ** -0.5 for label in labels])
         every = np.concatenate(sides)
-        return cls(
-            len(records), every, weights, in_image, in_class, _image_size(every, weights, small_box)
-        )
+        typical = np.median([max(record.size) for record in records if record.size] or 0)
+        least = 32 * int(min(typical, DETAILED_SIZE) // 32)
+        size = max(_image_size(every, weights, small_box), least)
+        return cls(len(records), every, weights, in_image, in_class, size)
 
     def share_too_small(self, image_size: int) -> float:
         """The share of the boxes that are too small to find at this long side."""

@@ -1,6 +1,7 @@
 """Finds a recipe by its path or name, and follows `extends`."""
 
 import importlib.util
+import logging
 import os
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any
 from mkframe.data.yaml_text import MAX_BYTES, parse_yaml
 from mkframe.errors import MkframeError, did_you_mean
 from mkframe.recipe.overrides import merged
+
+log = logging.getLogger(__name__)
 
 MAX_EXTENDS = 10
 
@@ -22,6 +25,15 @@ def installed_recipes() -> dict[str, Path]:
     specs = filter(None, map(importlib.util.find_spec, [*plugins, "mkframe_recipes"]))
     folders = [Path(place) for spec in specs for place in spec.submodule_search_locations or ()]
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
+
+
+def preferred_recipe() -> str:
+    """For a user's own data: `MKFRAME_RECIPE`, or one that a plugin offers, or `default`."""
+    offered = sorted(entry.name for entry in entry_points(group="mkframe.preferred_recipe"))
+    name = os.environ.get("MKFRAME_RECIPE") or next(iter(offered), "default")
+    if name != "default":
+        log.info("Taking the recipe '%s'. Name another with --recipe.", name)
+    return name
 
 
 def read_recipe(source: str | os.PathLike[str]) -> dict[str, Any]:

@@ -42,7 +42,8 @@ ListOf: TypeAlias = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 
 class Data(Options):
     train: DataSet
-    test: DataSet
+    test: DataSet | None = None
+    """Without it, each training image is scored by the steps that have not learned from it."""
 
 
 class Recipe(Options):

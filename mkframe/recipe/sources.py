@@ -65,7 +65,7 @@ class Source:
         return self.at(split or next((x for x in _TEST_SPLITS if x in self.splits), only))
 
     def for_training(self, *, scored: bool = True, quiet: bool = False) -> Data:
-        """The first of `test` and `val` to test on, and what is left to train on.
+        """The first of `test` and `val` to test on, and what is left to train on; or no test.
 
         If it is to be `scored`, a split without annotations is passed over. Unless `quiet`, the
         images and annotations that no split holds go to the log.
@@ -83,7 +83,7 @@ class Source:
             if any(x.path not in learned or not x.path for x in self.raw(test).records):
                 return Data(train=self.at("+".join(train)), test=self.at(test))
         whole = "+".join(train) or (self.splits[0] if len(self.splits) == 1 else WHOLE)
-        return Data(train=self.at(whole, "train"), test=self.at(whole, "test"))
+        return Data(train=self.at(whole))
 
     def _known(self, name: str) -> str:
         spellings = ("val", "valid") if name in ("val", "valid", "validation") else ()
@@ -138,10 +138,14 @@ def _what_is_there(path: Path) -> str:
 def relocated(data: Data | None, path: Path, registry: Registry) -> Data:
     """A recipe's data at another path: its own splits if they are there, or else the usual ones."""
     if data and path.exists():
-        train, test = (part.model_copy(update={"path": path}) for part in (data.train, data.test))
-        if all(part.split in _source(part).splits for part in (train, test)):
-            return Data(train=train, test=test)
-    return recognise(path, registry).for_training(scored=False)
+        moved = {key: part.model_copy(update={"path": path}) for key, part in data if part}
+        if all(part.split in _source(part).splits for part in moved.values()):
+            return Data(**moved)
+    usual = recognise(path, registry).for_training(scored=False)
+    if usual.test:
+        return usual
+    # An experiment's variants are compared on one fifth, which is cheaper than cross-fitting.
+    return Data(**{x: usual.train.model_copy(update={"part": x}) for x in ("train", "test")})
 
 
 def _source(dataset: DataSet) -> Source:

@@ -46,10 +46,16 @@ def read_split(
 
 
 def read_splits(
-    train: DataSet, test: DataSet, *, rename: Renaming | None = None
+    train: DataSet, test: DataSet | None, *, rename: Renaming | None = None
 ) -> tuple[Split, Split]:
-    """The clean splits to train and to test on, with their groups and the test's `leaked`."""
+    """The clean splits to train and to test on, with their groups and the test's `leaked`.
+
+    Without `test`, both are the training split.
+    """
     learned = read_split(train, need_images=True, rename=rename)
+    if test is None:
+        records = grouped(learned.records, _links(learned.records))
+        return (dataclasses.replace(learned, records=records),) * 2
     tested = read_split(test, need_images=True, known_classes=learned.classes, rename=rename)
     links = _links(learned.records + tested.records)
     leaked = tuple(x.id for x in near_any(tested.records, learned.records))

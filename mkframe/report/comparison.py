@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mkframe.data.results.csv_files import UTF8_MARK, csv_line
+from mkframe.data.subsets import group_numbers
 from mkframe.evaluation.intervals import interval, resampled_aps
 from mkframe.evaluation.precision_recall import mean_over
 from mkframe.runtime.workers import Workers
@@ -34,7 +35,10 @@ class Row(NamedTuple):
 
 def compare(variants: Sequence[Variant], workers: Workers) -> list[Row]:
     scored = [(variant, scores) for variant in variants if (scores := variant.outcome.scores)]
-    tasks = [functools.partial(resampled_aps, s, len(v.outcome.test.records)) for v, s in scored]
+    tasks = [
+        functools.partial(resampled_aps, s, group_numbers(v.outcome.test.records))
+        for v, s in scored
+    ]
     resampled = list(workers.stream("Resampling", tasks))
     rows = []
     for (variant, scores), aps in zip(scored, resampled, strict=True):

@@ -97,6 +97,8 @@ class SceneSet:
     classes: Sequence[str] = CLASSES
     seed: int = 0
     flip: bool = False
+    previous: State | None = None
+    effort: float = 1.0
 
     def view(self, image: Pixels, objects: tuple[Object, ...] = ()) -> View:
         def source(name: str) -> FeatureMap:

@@ -10,7 +10,7 @@ import numpy as np
 from mkframe.data.annotations import boxes_of
 from mkframe.ops.arrays import Floats
 from mkframe.ops.boxes import areas, box_iou
-from mkframe.pipeline.cascade import NOTHING, TrainedStep
+from mkframe.pipeline.cascade import NOTHING
 from mkframe.pipeline.contracts.negatives import NegativeRule
 from mkframe.pipeline.contracts.steps import Proposer
 from mkframe.runtime.accounting import attributed_to
@@ -19,7 +19,7 @@ from mkframe.runtime.fingerprint import source_digest
 from mkframe.runtime.statefile import State
 from mkframe.training.batch import Batch, steps_key
 from mkframe.training.images import TrainingImage, labelled_key
-from mkframe.training.runner import Runner
+from mkframe.training.runner import Fold
 
 CANDIDATE_COUNTS = (1, 10, 100, 500, 2000, 5000, 10_000)
 NEGATIVES_PER_IMAGE = 4
@@ -44,16 +44,18 @@ class Diagnosis:
         }
 
 
-def diagnose(runner: Runner, images: Sequence[TrainingImage]) -> Diagnosis:
+def diagnose(folds: Sequence[Fold]) -> Diagnosis:
+    """Of each fold's cascade on its held-out images."""
+    runner = folds[0].runner
     steps = runner.cascade.steps
+    groups = [batch for own, images in folds for batch in own.batches(images)]
 
-    def measured(
-        measure: Callable[[Batch], State], used: Sequence[TrainedStep], width: int
-    ) -> State:
-        groups = runner.batches(images)
-        key = [source_digest(__name__), measure.__name__, steps_key(used)]
+    def measured(measure: Callable[[Batch], State], used: int, width: int) -> State:
+        key = [source_digest(__name__), measure.__name__]
         tasks = {
-            runner.cache.entry(key, labelled_key(batch.images)): functools.partial(measure, batch)
+            runner.cache.entry(
+                key, steps_key(batch.cascade.steps[:used]), labelled_key(batch.images)
+            ): functools.partial(measure, batch)
             for batch in groups
         }
         parts = [entry.read() for entry in runner.workers.fill("Measuring recall", tasks)]
@@ -64,9 +66,9 @@ def diagnose(runner: Runner, images: Sequence[TrainingImage]) -> Diagnosis:
             for label in runner.cascade.classes
         }
 
-    proposed = measured(_cover_by_count, steps[:1], len(CANDIDATE_COUNTS) + 1)
-    later = measured(_cover_by_step, steps, len(steps) - 1)
-    regions = measured(_score_regions, steps[:2], 3) if len(steps) > 1 else {}
+    proposed = measured(_cover_by_count, 1, len(CANDIDATE_COUNTS) + 1)
+    later = measured(_cover_by_step, len(steps), len(steps) - 1)
+    regions = measured(_score_regions, 2, 3) if len(steps) > 1 else {}
     return Diagnosis(
         {label: table[:, :-1] for label, table in proposed.items()},
         {label: np.column_stack([table[:, -1], later[label]]) for label, table in proposed.items()},

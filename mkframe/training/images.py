@@ -77,3 +77,17 @@ def balanced_subsets(images: Sequence[TrainingImage], count: int) -> list[list[T
         [image for image, part in zip(images, parts, strict=True) if part == number]
         for number in sorted(set(parts))
     ]
+
+
+def extended_subsets(
+    subsets: Sequence[Sequence[TrainingImage]], images: Sequence[TrainingImage]
+) -> list[list[TrainingImage]]:
+    """Each image stays in its subset. A new one joins its near-duplicates, or else the smallest."""
+    known = {image.key: number for number, subset in enumerate(subsets) for image in subset}
+    groups = {x.record.group: known[x.key] for x in images if x.key in known and x.record.group}
+    extended: list[list[TrainingImage]] = [[] for _ in subsets]
+    for image in sorted(images, key=lambda x: x.key not in known):
+        smallest = min(range(len(subsets)), key=lambda number: len(extended[number]))
+        joined = groups.setdefault(image.record.group or image.record.digest, smallest)
+        extended[known.get(image.key, joined)].append(image)
+    return extended if all(extended) else balanced_subsets(images, len(subsets))

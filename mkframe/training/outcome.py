@@ -1,5 +1,6 @@
 """Trains a recipe, detects in its test images, and scores every step."""
 
+import dataclasses
 import logging
 import time
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from mkframe.errors import MkframeError
 from mkframe.evaluation.matching import by_class
 from mkframe.evaluation.precision_recall import Scores, score
 from mkframe.ops.boxes import rescaled_detections
+from mkframe.pipeline.cascade import Cascade
 from mkframe.pipeline.model import Model
 from mkframe.recipe.schema import Recipe
 from mkframe.recipe.splits import read_splits
@@ -23,10 +25,13 @@ from mkframe.runtime.workers import Workers
 from mkframe.training.diagnosis import Diagnosis, diagnose
 from mkframe.training.images import TrainingImage
 from mkframe.training.mirroring import may_mirror
-from mkframe.training.runner import Runner
+from mkframe.training.runner import Fold, held_out_detections
 from mkframe.training.train import train_cascade, wanted_classes
 
 log = logging.getLogger(__name__)
+
+OUT_OF_FOLD = "out-of-fold"
+"""The name of the test split, where that is the training images."""
 
 
 @dataclass(frozen=True)
@@ -56,31 +61,44 @@ def run_experiment(recipe: Recipe, cache: Cache, workers: Workers) -> Outcome:
     start = time.monotonic()
     with new_account() as account:
         training, test = read_splits(recipe.data.train, recipe.data.test, rename=recipe.rename)
-        if recipe.suit_data and "flip" not in recipe.training.model_fields_set:
-            flip = may_mirror(training.records, wanted_classes(recipe, training), cache, workers)
-            recipe = recipe.model_copy(update={"training": recipe.training.filled({"flip": flip})})
-        recipe = suited(recipe, training)
-        digests = tuple(record.digest for record in training.records)
-        runner = train_cascade(recipe, training, cache, workers).runner
+        out_of_fold = recipe.data.test is None
+        recipe = prepared(recipe, training, cache, workers)
+        trained = train_cascade(recipe, training, cache, workers, cross_fit_all=out_of_fold)
+        if out_of_fold and len(trained.folds) == 1:
+            log.warning("One image cannot be both learned from and scored, so there is no AP.")
+            unscored = [dataclasses.replace(x, objects=None) for x in test.records]
+            test = dataclasses.replace(test, records=tuple(unscored))
         images = [TrainingImage(record, recipe.scaling) for record in test.records]
-        log.info("Detecting in %d test images", len(images))
-        found = _detect(runner, images)
+        parts = [Fold(trained.runner, images)]
+        if out_of_fold and test.is_annotated:
+            parts, test = list(trained.folds), dataclasses.replace(test, name=OUT_OF_FOLD)
+        log.info("Detecting in %d images of '%s'", len(images), test.name)
+        found = _detect(parts, images)
         scores, stage_scores, diagnosis = None, {}, None
         if test.is_annotated:
             metric = recipe.metric or test.metric
             scores = score(found, test.records, metric)
-            for title, shorter in _cut_short(runner, len(recipe.stages)).items():
-                whole = shorter.cascade.steps == runner.cascade.steps
+            for title, numbers in _cut_short(trained.runner.cascade, len(recipe.stages)).items():
+                shorter = [Fold(runner.with_only(numbers), own) for runner, own in parts]
+                whole = len(numbers) == len(recipe.steps)
                 stage_scores[title] = (
                     scores if whole else score(_detect(shorter, images), test.records, metric)
                 )
-            diagnosis = diagnose(runner, images)
-    model = Model(runner.cascade, digests, recipe.rename)
+            diagnosis = diagnose(parts)
+    model = Model(trained.runner.cascade, tuple(x.digest for x in training.records), recipe.rename)
     costs = dict(sorted(account.seconds.items(), key=lambda item: -item[1]))
     seconds = time.monotonic() - start
     return Outcome(
         recipe, model, test, found, scores, stage_scores, diagnosis, costs, seconds, account.phases
     )
+
+
+def prepared(recipe: Recipe, training: Split, cache: Cache, workers: Workers) -> Recipe:
+    """The recipe with all that it leaves to the data decided: mirroring, sizes and limits."""
+    if recipe.suit_data and "flip" not in recipe.training.model_fields_set:
+        flip = may_mirror(training.records, wanted_classes(recipe, training), cache, workers)
+        recipe = recipe.model_copy(update={"training": recipe.training.filled({"flip": flip})})
+    return suited(recipe, training)
 
 
 def suited(recipe: Recipe, training: Split) -> Recipe:
@@ -96,27 +114,23 @@ def suited(recipe: Recipe, training: Split) -> Recipe:
     return recipe
 
 
-def _detect(runner: Runner, images: Sequence[TrainingImage]) -> dict[str, Found]:
-    found = [
-        rescaled_detections(detections, image.size, image.original_size)
-        for image, detections in zip(images, runner.detect("Detecting", images), strict=True)
-    ]
-    return by_class(found, runner.cascade.classes)
+def _detect(parts: Sequence[Fold], images: Sequence[TrainingImage]) -> dict[str, Found]:
+    """In the order of `images`, each of which one part holds."""
+    found = held_out_detections(parts)
+    in_order = [rescaled_detections(found[x], x.size, x.original_size) for x in images]
+    return by_class(in_order, parts[0].runner.cascade.classes)
 
 
-def _cut_short(runner: Runner, stages: int) -> dict[str, Runner]:
-    """For each stage, or for a proposer that no stage follows, the cascade that ends there.
+def _cut_short(cascade: Cascade, stages: int) -> dict[str, list[int]]:
+    """For each stage, or for a proposer that no stage follows, the steps that end there.
 
-    Its closing steps, such as NMS, stay, but for those that are fitted to the last stage's scores.
+    The closing steps, such as NMS, stay, but for those that are fitted to the last stage's scores.
     """
-    steps = runner.cascade.steps
-    closing = tuple(
-        step
-        for step in steps[stages + 1 :]
-        if step.component.suits_any_stage or not step.state.shared
-    )
+    steps = cascade.steps
+    closing = [
+        number
+        for number, step in enumerate(steps)
+        if number > stages and (step.component.suits_any_stage or not step.state.shared)
+    ]
     ends = {f"stage {n}: {steps[n].component.stage_title}": n for n in range(1, stages + 1)}
-    return {
-        title: runner.with_cascade(steps=steps[: end + 1] + closing)
-        for title, end in (ends or {steps[0].title: 0}).items()
-    }
+    return {x: [*range(end + 1), *closing] for x, end in (ends or {steps[0].title: 0}).items()}

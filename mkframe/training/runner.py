@@ -28,6 +28,9 @@ class Runner:
     def with_step(self, step: TrainedStep) -> "Runner":
         return self.with_cascade(steps=(*self.cascade.steps, step))
 
+    def with_only(self, steps: Sequence[int]) -> "Runner":
+        return self.with_cascade(steps=tuple(self.cascade.steps[number] for number in steps))
+
     def with_cascade(self, **changes: Any) -> "Runner":
         return dataclasses.replace(self, cascade=dataclasses.replace(self.cascade, **changes))
 
@@ -49,6 +52,15 @@ class Fold(NamedTuple):
     runner: Runner
     held_out: Sequence[TrainingImage]
     """The images that the runner's cascade has not learned from, if it is cross-fitted."""
+
+
+def held_out_detections(folds: Sequence[Fold]) -> dict[TrainingImage, Detections]:
+    """Each image's boxes, at the working size, from its own fold's cascade."""
+    return {
+        image: found
+        for runner, images in folds
+        for image, found in zip(images, runner.detect("Detecting", images), strict=True)
+    }
 
 
 def _cache_detections(batch: Batch) -> None:

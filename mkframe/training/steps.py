@@ -17,7 +17,7 @@ from mkframe.runtime.accounting import Account, attributed_to, current_account, 
 from mkframe.runtime.cache import Entry, key_of
 from mkframe.training.batch import steps_key
 from mkframe.training.images import TrainingImage
-from mkframe.training.runner import Fold, Runner
+from mkframe.training.runner import Fold, Runner, held_out_detections
 from mkframe.training.training_set import CachedTrainingSet
 
 
@@ -32,16 +32,17 @@ class Trained:
     data_key: str
 
     def out_of_fold(self) -> dict[TrainingImage, Detections]:
-        """Each training image's detections, at the working size, from its own fold's cascade."""
-        return {
-            image: found
-            for runner, images in self.folds
-            for image, found in zip(images, runner.detect("Detecting", images), strict=True)
-        }
+        return held_out_detections(self.folds)
 
-    def with_step(self, step: Step, *, cross_fit: bool) -> "Trained":
-        """Train one more step, unless the cache holds its state."""
-        cache, key = self.runner.cache, self._key(step)
+    def states(self, number: int) -> list[Entry]:
+        """Those of one step: in the whole cascade, and then in each fold's."""
+        runners = self.runner, *(fold.runner for fold in self.folds)
+        return [runner.cascade.steps[number].state for runner in runners]
+
+    def with_step(self, step: Step, previous: Sequence[Entry], *, cross_fit: bool) -> "Trained":
+        """Train one more step, unless the cache holds its state. It may start from `previous`."""
+        cache = self.runner.cache
+        key = key_of(self._key(step), [entry.path.stem for entry in previous])
         state = cache.entry(key)
         again = cross_fit and step.memorises and len(self.folds) > 1
         fold_states = [
@@ -52,7 +53,7 @@ class Trained:
         ]
         with cache.scratch(key) as scratch:
             training = CachedTrainingSet(
-                step.name, self.runner, self.images, self.folds, self.options, scratch
+                step.name, self.runner, self.images, self.folds, self.options, scratch, previous
             )
             if again and step.trains_folds_at_once and self.runner.workers.count > 1:
                 others = map(_without_progress, training.without_each_fold())

@@ -15,7 +15,13 @@ from mkframe.runtime.fingerprint import source_digest
 from mkframe.runtime.workers import Workers
 from mkframe.training.batch import boxes_key
 from mkframe.training.channels import train_channels
-from mkframe.training.images import TrainingImage, balanced_subsets, labelled_key, shuffled
+from mkframe.training.images import (
+    TrainingImage,
+    balanced_subsets,
+    extended_subsets,
+    labelled_key,
+    shuffled,
+)
 from mkframe.training.runner import Fold, Runner
 from mkframe.training.steps import Trained
 from mkframe.training.working_set import is_positive
@@ -35,6 +41,7 @@ def train_cascade(
     given: Sequence[Detections] = (),
     *,
     cross_fit_all: bool = False,
+    previous: Trained | None = None,
 ) -> Trained:
     """Train the channels, then each step.
 
@@ -42,6 +49,10 @@ def train_cascade(
     `cross_fit_all` all are, so that `out_of_fold` gives the whole cascade's detections.
 
     A recipe without a proposer learns from `given`: each record's boxes from another detector.
+
+    `previous` was trained by the same recipe, at the same size, on earlier labels. Its channels
+    stay, and with them the cached maps. If the classes are the same, its folds stay too, and each
+    step starts from its last state.
     """
     listed = [TrainingImage(record, recipe.scaling) for record in split.records]
     images = shuffled(listed, recipe.seed)
@@ -57,16 +68,25 @@ def train_cascade(
     base_key = key_of(*sources, recipe.seed, recipe.enlarge)
     cascade = Cascade(classes, recipe.scaling, {}, ())
     runner = Runner(cascade, cache, workers, base_key, recipe.seed, starts)
-    runner = train_channels(runner, recipe.used_channels, images)
-    groups = [image.record.group for image in images]
+    if previous:
+        runner = runner.with_cascade(channels=previous.runner.cascade.channels)
+    else:
+        runner = train_channels(runner, recipe.used_channels, images)
+    parts = balanced_subsets(images, recipe.training.folds)
+    if previous and (previous.runner.cascade.classes, len(previous.folds)) == (classes, len(parts)):
+        parts = extended_subsets([fold.held_out for fold in previous.folds], images)
+    else:
+        previous = None
+    groups = [[image.key for image in part] for part in parts]
     data_key = key_of(
         labelled_key(images), groups, classes, recipe.training.flip, *boxes_key(given)
     )
-    folds = [Fold(runner, part) for part in balanced_subsets(images, recipe.training.folds)]
+    folds = [Fold(runner, part) for part in parts]
     trained = Trained(runner, images, folds, recipe.training, data_key)
     for done, step in enumerate(recipe.steps, 1):
         needed = any(later.learns_from_detections for later in recipe.steps[done:])
-        trained = trained.with_step(step, cross_fit=needed or cross_fit_all)
+        states = previous.states(done - 1) if previous else ()
+        trained = trained.with_step(step, states, cross_fit=needed or cross_fit_all)
     return trained
 
 

@@ -23,6 +23,9 @@ from mkframe.training.runner import Fold, Runner
 
 T = TypeVar("T")
 
+FOLD_EFFORT = 0.5
+RETRAINING_EFFORT = 0.12
+
 
 @dataclass(frozen=True)
 class CachedTrainingSet:
@@ -34,6 +37,8 @@ class CachedTrainingSet:
     options: Training
     scratch: Cache
     """For results that are needed only until the step is trained."""
+    previous_states: Sequence[Entry] = ()
+    """In retraining, the step's last state, and then that of each fold."""
     folds_left_out: int = 0
     _shared: dict[str, Entry] = field(default_factory=dict)
     """Results by their task's key, which the training sets without each fold share."""
@@ -59,6 +64,14 @@ class CachedTrainingSet:
     def flip(self) -> bool:
         """Another detector's boxes are not known for the mirror images."""
         return self.options.flip and not self.runner.given
+
+    @property
+    def previous(self) -> State | None:
+        return self.previous_states[0].shared if self.previous_states else None
+
+    @property
+    def effort(self) -> float:
+        return FOLD_EFFORT**self.folds_left_out * (RETRAINING_EFFORT if self.previous_states else 1)
 
     def map_images(
         self,
@@ -122,6 +135,7 @@ class CachedTrainingSet:
             images=[image for image in self.images if image not in held_out],
             folds=[other for other in self.folds if other is not fold],
             scratch=self.scratch.part(f"fold-{number}-of-{len(self.folds)}"),
+            previous_states=self.previous_states[number + 1 : number + 2],
             folds_left_out=self.folds_left_out + 1,
         )
 

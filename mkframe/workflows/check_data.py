@@ -16,7 +16,7 @@ from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
 from mkframe.recipe.schema import load_recipe
 from mkframe.recipe.sources import recognise
-from mkframe.recipe.splits import near_any, part_of
+from mkframe.recipe.splits import near_any
 from mkframe.training.train import learnable_classes
 
 
@@ -43,13 +43,14 @@ def check_data(
             splits[name].repairs["images missing or unreadable"] = lacking
         known += splits[name].classes
     plan = source.for_training(quiet=True)
-    used = [*_parts(plan.train, splits), *_parts(plan.test, splits)]
+    used = [*_parts(plan.train, splits), *_parts(plan.test or plan.train, splits)]
     refusals = [fault for name, fault in faults.items() if name in used]
-    learned, tested = (_records(x, splits) for x in (plan.train, plan.test))
+    learned = _records(plan.train, splits)
     census, in_both = Census.of(learned, set(known)), []
     if not refusals:
-        refusals = _refusals(Split("train", splits[used[0]].source, learned), plan.train, registry)
-        in_both = [] if plan.test.part else [record.id for record in near_any(learned, tested)]
+        refusals = _refusals(Split("train", splits[used[0]].source, learned), registry)
+        if plan.test:
+            in_both = [record.id for record in near_any(learned, _records(plan.test, splits))]
     return {
         "format": source.dataset.name,
         "splits": {
@@ -65,7 +66,7 @@ def check_data(
         "unused": source.unused_files(),
         "refusals": refusals,
         "train": plan.train.split,
-        "test": None if plan.test.part else plan.test.split,
+        "test": plan.test and plan.test.split,
         "in_both": in_both,
         "image_size": census.image_size,
         "share_too_small": census.share_too_small(census.image_size),
@@ -80,12 +81,9 @@ def _records(dataset: DataSet, splits: Mapping[str, Split]) -> tuple[Record, ...
     return tuple(itertools.chain(*(splits[x].records for x in _parts(dataset, splits))))
 
 
-def _refusals(training: Split, dataset: DataSet, registry: Registry) -> list[str]:
+def _refusals(training: Split, registry: Registry) -> list[str]:
     """What keeps `train` from starting on images that can be read."""
     try:
-        if dataset.part:
-            part_of(training, "test")
-            training = part_of(training, "train")
         learnable_classes(load_recipe("default", (), registry), training)
     except MkframeError as error:
         return [str(error)]

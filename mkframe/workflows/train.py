@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from mkframe.data.repairs import Renaming
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
+from mkframe.recipe.files import preferred_recipe
 from mkframe.recipe.schema import RecipeLike, load_recipe
 from mkframe.recipe.sources import recognise
 from mkframe.runtime.pools import WorkersLike
@@ -23,19 +24,20 @@ def train(
     data: str | os.PathLike[str],
     out: str | os.PathLike[str] | None = None,
     *,
-    recipe: RecipeLike = "default",
+    recipe: RecipeLike | None = None,
     settings: Iterable[str] = (),
     data_format: str | None = None,
     rename: Renaming | None = None,
     workers: WorkersLike = None,
     plugins: PluginFiles = (),
 ) -> Run:
-    """Train on a data set in any format, and score the model on the images that are kept to test.
+    """Train on a data set in any format, and score the model on images that it has not seen.
 
-    The model and its report go to `out`, by default `runs/<data>`.
+    Those are the test split. Where there is none, the model learns from all images, and the
+    figures are out of fold. The model and its report go to `out`, by default `runs/<data>`.
     """
     registry = Registry(plugins)
-    stated = load_recipe(recipe, settings, registry)
+    stated = load_recipe(preferred_recipe() if recipe is None else recipe, settings, registry)
     checked = stated.model_copy(
         update={
             "data": recognise(data, registry, data_format).for_training(),

@@ -7,7 +7,7 @@ from PIL import Image
 
 import mkframe
 from mkframe.api import MkframeError, Object
-from mkframe.recipe.sources import recognise
+from mkframe.recipe.sources import recognise, relocated
 from mkframe.recipe.splits import read_split
 from mkframe.testing import check
 from mkframe_builtins.datasets import PascalText, Shapes, pascal_text
@@ -253,7 +253,7 @@ def test_classes_are_renamed_merged_and_ignored(tmp_path):
 
 def test_without_a_split_content_decides_and_copies_stay_together(tmp_path, registry):
     def parts():
-        data = recognise(tmp_path, registry).for_training()
+        data = relocated(None, tmp_path, registry)
         return [
             {r.digest for r in read_split(x, need_images=True).records}
             for x in (data.train, data.test)
@@ -307,7 +307,7 @@ def test_check_data_reads_annotations_without_their_images(tmp_path):
 def test_training_images_that_are_given_as_the_test_split_too_are_split(tmp_path, registry):
     data = write_data("yolo", tmp_path, train=10)
     write(data / "data.yaml", "train: images/train\nval: images/train\nnames: [a, b, c, d, e]")
-    assert recognise(data, registry).for_training().test.part == "test"
+    assert recognise(data, registry).for_training().test is None
 
 
 def test_labels_are_found_behind_many_empty_ones(folder):

@@ -10,7 +10,7 @@ from mkframe.data.results.found import Found
 from mkframe.data.subsets import group_numbers, grouped, stratified_parts
 from mkframe.evaluation.precision_recall import score
 from mkframe.evaluation.summary import summarise
-from mkframe.recipe.sources import recognise
+from mkframe.recipe.sources import relocated
 from mkframe.recipe.splits import read_splits
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.datasets.shapes import HEIGHT, WIDTH, draw_scene
@@ -54,7 +54,7 @@ def versions(folder, change, pictures=20, each=6):
 
 
 def splits(folder, registry):
-    data = recognise(folder, registry).for_training()
+    data = relocated(None, folder, registry)
     return read_splits(data.train, data.test)
 
 

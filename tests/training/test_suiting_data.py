@@ -21,9 +21,8 @@ OUTLINES = {
 SMALL = [
     "channels=[hog, color-names]",
     f"image_size={SIDE}",
-    "proposer={anchors: 10000, samples: 10000}",
-    "stages.0={channels: null, per_image: 100, width: 64, pyramid: [4]}",
-    "stages.2.pyramid=[3]",
+    "proposer.steps=120",
+    "stages.0.steps=120",
 ]
 
 
@@ -77,13 +76,13 @@ def test_symmetric_objects_are_mirrored(discs):
 
 @pytest.mark.parametrize("unlabelled", [(), ("right",)], ids=["both labelled", "one labelled"])
 def test_left_and_right_arrows_are_told_apart(tmp_path, rng, unlabelled):
-    run = trained_on(["left", "right"], tmp_path, rng, "stages=1", unlabelled=unlabelled)
+    run = trained_on(["left", "right"], tmp_path, rng, unlabelled=unlabelled)
     assert not run.outcome.recipe.training.flip
     for own in run.summary.values():
         assert min(own.at_threshold.precision, own.at_threshold.recall) > 0.9
 
 
 def test_a_stated_flip_is_obeyed(tmp_path, rng, registry):
-    run = trained_on(["left", "right"], tmp_path, rng, "stages=1", "training.flip=true")
+    run = trained_on(["left", "right"], tmp_path, rng, "training.flip=true")
     assert run.outcome.recipe.training.flip
     assert load_recipe("voc2007", (), registry).training.flip

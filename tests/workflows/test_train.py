@@ -41,7 +41,14 @@ def test_it_learns_and_states_each_classs_figures(trained):
     assert "&lt;b&gt;caisse" in (trained.folder / "report.html").read_text("utf-8")
 
 
-def test_every_stage_has_its_ap_and_the_kernel_stage_adds_to_it(trained):
+def test_every_stage_has_its_ap_and_the_kernel_stage_adds_to_it(own_data, tmp_path):
+    small = [
+        "image_size=160",
+        "channels=[hog, color-names]",
+        "proposer={anchors: 1500, samples: 6000, keep: 40}",
+        "stages.0={channels: null, per_image: 40, width: 64, pyramid: [4]}",
+    ]
+    trained = mkframe.train(own_data, tmp_path, recipe="kernels", settings=small, workers=1)
     stages = json.loads((trained.folder / "metrics.json").read_text())["stages"]
     assert list(stages) == ["stage 1: region-network", "stage 2: nms", "stage 3: rbf-chi2"]
     assert 0.7 < stages["stage 1: region-network"]["map"] < trained.map
@@ -131,10 +138,12 @@ def test_one_class_without_a_split_or_a_negative_image(quick, tmp_path, command)
     assert "too small to find" in done.stderr
     assert "precision" in done.stdout
     assert mkframe.load(tmp_path / "model").classes == ("thing",)
+    assert "in 30 images of 'out-of-fold'" in done.stderr
+    assert len(mkframe.load(tmp_path / "model").training_images) == 30
     scored = command("evaluate", data, tmp_path / "model", "--json")
-    assert "the 6 images that the model has not learned from" in scored.stderr
+    assert "learned from 30" in scored.stderr
     stated = json.loads((tmp_path / "model/metrics.json").read_text())["map"]
-    assert json.loads(scored.stdout)["map"] == pytest.approx(stated)
+    assert 0.5 < stated < json.loads(scored.stdout)["map"]
 
 
 def test_a_users_files_in_the_output_folder_are_kept(trained, own_data, quick, tmp_path):
@@ -168,6 +177,6 @@ def test_small_box_sets_the_working_size_and_components_see_a_stated_one(registr
     record = Record("a", None, (Object("a", (0, 0, 100, 100)),), (1000, 500))
     split = Split("train", Path(), (record,), "area")
     monkeypatch.setattr(Hog, "suited", lambda self, census: {"step": census.image_size // 100})
-    for setting, size in (("seed=0", 320), ("small_box=60", 608), ("image_size=900", 900)):
+    for setting, size in (("seed=0", 480), ("small_box=60", 608), ("image_size=900", 900)):
         recipe = outcome.suited(load_recipe("default", [setting], registry), split)
         assert (recipe.image_size, recipe.channels[0].step) == (size, size // 100)

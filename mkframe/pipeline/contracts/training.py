@@ -65,6 +65,15 @@ class TrainingSet(Protocol):
     def flip(self) -> bool:
         """Whether the mirror image of an object is an example of its class."""
 
+    @property
+    def previous(self) -> State | None:
+        """In retraining, what the step had learned before, with the same classes and channels."""
+
+    @property
+    def effort(self) -> float:
+        """The share of its usual iterations that is worth spending: less for a fold's own model,
+        and less after `previous`."""
+
     def map_images(
         self,
         function: Callable[[View], T],
