@@ -30,6 +30,8 @@ from mkframe.training.train import train_cascade, wanted_classes
 
 log = logging.getLogger(__name__)
 
+SCORED_FOLDS = 5
+"""Where figures are out of fold, each fold's model should be nearly as good as the whole."""
 OUT_OF_FOLD = "out-of-fold"
 """The name of the test split, where that is the training images."""
 
@@ -62,6 +64,9 @@ def run_experiment(recipe: Recipe, cache: Cache, workers: Workers) -> Outcome:
     with new_account() as account:
         training, test = read_splits(recipe.data.train, recipe.data.test, rename=recipe.rename)
         out_of_fold = recipe.data.test is None
+        if out_of_fold:
+            options = recipe.training.filled({"folds": SCORED_FOLDS})
+            recipe = recipe.model_copy(update={"training": options})
         recipe = prepared(recipe, training, cache, workers)
         trained = train_cascade(recipe, training, cache, workers, cross_fit_all=out_of_fold)
         if out_of_fold and len(trained.folds) == 1:
