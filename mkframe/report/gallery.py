@@ -1,80 +1,161 @@
-"""A class's best hits, worst false positives and misses, as small pictures."""
+"""Hits and mistakes as small pictures. The page draws the boxes over them, so names stay text."""
 
 import base64
+import functools
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
-from mkframe.data.annotations import Record, boxes_of
+from mkframe.data.annotations import Record
 from mkframe.data.images import Scaling, read_image
-from mkframe.evaluation.matching import Matches, nearest_objects
-from mkframe.ops.arrays import Floats
-from mkframe.ops.boxes import areas, rescaled
+from mkframe.evaluation.error_analysis import HIT, KINDS, ErrorAnalysis
+from mkframe.ops.arrays import Floats, Ints, Mask
+from mkframe.ops.boxes import areas
 
-PICTURES = 6
-SIDE = 180
-APART = 0.2
-OBJECT_COLOUR, DETECTION_COLOUR = "#00e5ff", "#ffd400"
+SCENES, CROPS = 3, 6
+"""In one row of the page."""
+SCENE_SIDE, CROP_SIDE = 560, 180
+_READ_SIDE = 1000
+_MOST_NAMES = 12
+
+
+class Outline(NamedTuple):
+    box: Floats
+    style: str
+    """`hit`, `false` or `object`."""
+    name: str = ""
 
 
 class Example(NamedTuple):
     record: Record
-    label: str
-    box: Floats
-    score: float | None
-    """None for an object that was missed."""
+    outlines: list[Outline]
+    caption: str
+    centre: Floats | None = None
+    """The box to crop around. None shows the whole image."""
 
 
-def examples(label: str, matches: Matches, records: Sequence[Record]) -> dict[str, list[Example]]:
-    found, truth = matches.found, matches.truth
+class Picture(NamedTuple):
+    address: str
+    size: tuple[int, int]
+    outlines: list[Outline]
+    caption: str
+    source: str
 
-    def detections(rows: np.ndarray) -> list[Example]:
+
+class Chooser(NamedTuple):
+    """Picks the examples, among the detections that reach their class's threshold."""
+
+    analysis: ErrorAnalysis
+    records: Sequence[Record]
+
+    def overview(self) -> dict[str, list[Example]]:
+        analysis, images = self.analysis, len(self.records)
+        hit = analysis.shown(HIT)
+        hits, false, missed = (
+            np.bincount(places, minlength=images)
+            for places in (
+                analysis.found.images[hit],
+                analysis.found.images[analysis.passed & ~hit],
+                analysis.truth.images[analysis.without(hit)],
+            )
+        )
+        mistakes = false + missed
+        worst = [x for x in np.argsort(-mistakes, kind="stable")[:SCENES] if mistakes[x]]
+        ranked = np.argsort(mistakes - hits, kind="stable")[: 2 * SCENES]
+        best = [x for x in ranked if hits[x] and x not in worst][:SCENES]
+
+        def scene(image: int) -> Example:
+            counts = f"{hits[image]} hit, {false[image]} false, {missed[image]} missed"
+            return Example(self.records[image], self._outlines(image), counts)
+
+        by_kind = [self._detections(analysis.shown(kind))[:3] for kind in KINDS]
+        return {
+            "Best images": list(map(scene, best)),
+            "Images with the most mistakes": list(map(scene, worst)),
+            "The most confident false positives of each kind": [x for y in by_kind for x in y],
+        }
+
+    def of_class(self, label: str) -> dict[str, list[Example]]:
+        analysis, number = self.analysis, self.analysis.classes.index(label)
+        own, scores = analysis.passed & (analysis.labels == number), analysis.found.scores
+        hit = own & analysis.shown(HIT)
+        typical = np.median(scores[hit]) if hit.any() else np.inf
+        unlabelled = own & analysis.shown("background") & (scores >= typical)
+        missed = np.flatnonzero(analysis.without(hit) & (analysis.truth_labels == number))
+        largest = missed[np.argsort(-areas(analysis.truth.boxes[missed]), kind="stable")]
+        return {
+            "Best hits": self._detections(hit),
+            "Possibly unlabelled": self._detections(unlabelled),
+            "Worst false positives": self._detections(own & ~hit & ~unlabelled),
+            "Largest misses": self._objects(largest[:CROPS]),
+        }
+
+    def _outlines(self, image: int) -> list[Outline]:
+        """An image's detections, and the objects that they do not hit."""
+        analysis = self.analysis
+        missed = analysis.without(analysis.shown(HIT)) & (analysis.truth.images == image)
+        outlines = [
+            *map(self._object, np.flatnonzero(missed)),
+            *map(self._box, np.flatnonzero(analysis.passed & (analysis.found.images == image))),
+        ]
+        return outlines if len(outlines) <= _MOST_NAMES else [x._replace(name="") for x in outlines]
+
+    def _detections(self, chosen: Mask) -> list[Example]:
+        analysis, examples = self.analysis, []
+        for row in np.flatnonzero(chosen)[:CROPS]:
+            kind, box = analysis.kinds[row], self._box(row)
+            caption, outlines = f"{kind}: {box.name} {analysis.found.scores[row]:.2f}", [box]
+            if kind != "background":
+                outlines.insert(0, self._object(analysis.targets[row]))
+                caption += f", on {outlines[0].name}" * (kind == "class")
+            record = self.records[analysis.found.images[row]]
+            examples.append(
+                Example(record, [x._replace(name="") for x in outlines], caption, box.box)
+            )
+        return examples
+
+    def _objects(self, rows: Ints) -> list[Example]:
+        truth = self.analysis.truth[rows]
         return [
-            Example(records[found.images[i]], label, found.boxes[i], found.scores[i])
-            for i in np.flatnonzero(rows)[:PICTURES]
+            Example(self.records[image], [Outline(box, "object")], "missed", box)
+            for image, box in zip(truth.images, truth.boxes, strict=True)
         ]
 
-    # As sure as a typical hit, and away from every object of the class.
-    confident = found.scores >= np.median(
-        found.scores[matches.hit] if matches.hit.any() else np.inf
-    )
-    unlabelled = confident & (nearest_objects(found, truth)[1] < APART)
-    missed = np.flatnonzero(matches.missed)
-    largest = missed[np.argsort(-areas(truth.boxes[missed]), kind="stable")[:PICTURES]]
+    def _box(self, row: np.intp) -> Outline:
+        analysis = self.analysis
+        style = "hit" if analysis.kinds[row] == HIT else "false"
+        return Outline(analysis.found.boxes[row], style, analysis.classes[analysis.labels[row]])
+
+    def _object(self, row: np.intp) -> Outline:
+        analysis = self.analysis
+        label = analysis.classes[analysis.truth_labels[row]]
+        return Outline(analysis.truth.boxes[row], "object", label)
+
+
+def pictures(groups: Mapping[str, Sequence[Example]]) -> dict[str, list[Picture]]:
+    read = functools.cache(lambda path: read_image(path, Scaling(_READ_SIDE)))
     return {
-        "Best hits": detections(matches.hit),
-        "Possibly unlabelled": detections(unlabelled),
-        "Worst false positives": detections(~matches.hit & ~unlabelled),
-        "Largest misses": [
-            Example(records[truth.images[i]], label, truth.boxes[i], None) for i in largest
-        ],
+        title: [_picture(example, *read(example.record.path)) for example in group]
+        for title, group in groups.items()
+        if group
     }
 
 
-def thumbnail(example: Example) -> dict[str, str]:
-    """The box with its surroundings and the class's objects; and a caption."""
-    record = example.record
-    assert record.path is not None
-    pixels, size = read_image(record.path, Scaling(1000))
-    image = Image.fromarray(pixels)
-    objects = boxes_of(record.objects or (), example.label)
-    *objects, box = rescaled(np.vstack([objects, example.box]), size, image.size)  # type: ignore[assignment]
-    reach = max(0.65 * (box[2:] - box[:2]).max(), 20)
-    corner = (box[:2] + box[2:]) / 2 - reach
-    extent = (*corner, *(corner + 2 * reach))
-    crop = image.crop(extent).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
-    outlines = [(item, OBJECT_COLOUR) for item in objects]
-    if example.score is not None:
-        outlines.append((box, DETECTION_COLOUR))
-    for outline, colour in outlines:
-        corners = np.sort((outline.reshape(2, 2) - corner) * SIDE / (2 * reach), axis=0)
-        ImageDraw.Draw(crop).rectangle(corners.ravel().tolist(), outline=colour, width=2)
-    content = io.BytesIO()
-    crop.save(content, "JPEG", quality=80)
-    return {
-        "address": "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode(),
-        "caption": record.id if example.score is None else f"{record.id}: {example.score:.2f}",
-    }
+def _picture(example: Example, pixels: np.ndarray, size: tuple[int, int]) -> Picture:
+    image, corner, extent, side = Image.fromarray(pixels), np.zeros(2), np.array(size), SCENE_SIDE
+    scale = image.width / size[0]
+    if (box := example.centre) is not None:
+        extent, side = np.full(2, max(1.5 * (box[2:] - box[:2]).max(), 40 / scale)), CROP_SIDE
+        corner = (box[:2] + box[2:] - extent) / 2
+        image = image.crop((*(scale * corner), *(scale * (corner + extent))))
+    zoom, content = side / extent.max(), io.BytesIO()
+    width, height = (zoom * extent).round().clip(1).astype(int).tolist()
+    image.resize((width, height), Image.Resampling.BICUBIC).save(content, "JPEG", quality=75)
+    outlines = [
+        x._replace(box=(zoom * (x.box - np.tile(corner, 2))).round(1)) for x in example.outlines
+    ]
+    address = "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
+    return Picture(address, (width, height), outlines, example.caption, example.record.id)

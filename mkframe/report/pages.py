@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mkframe.evaluation.error_analysis import analyse_errors
 from mkframe.evaluation.precision_recall import Scores, pr_curve
-from mkframe.report import gallery, graphs, plots, tables
+from mkframe.report import gallery, graphs, overview, plots, tables
 from mkframe.report.comparison import Row, Variant
 from mkframe.runtime.workers import Workers, batches
-from mkframe.training.outcome import Outcome
+from mkframe.training.outcome import OUT_OF_FOLD, Outcome
 
 _PANELS_IN_A_STRIP = 4
 
@@ -17,21 +18,35 @@ _PANELS_IN_A_STRIP = 4
 def run_page(
     title: str, outcome: Outcome, workers: Workers, first: Sequence[tables.Table] = ()
 ) -> str:
-    shown = [*tables.learned_tables(outcome), tables.time_table(outcome)]
-    sections = []
-    if scores := outcome.scores:
-        aps = tables.run_ap_table(outcome, scores)
-        repeats_first = first and len(aps.header) == 4
-        shown = [*(() if repeats_first else [aps]), tables.recall_table(outcome), *shown]
-        steps = dict(outcome.stage_scores)
-        if not any(stage is scores for stage in steps.values()):
-            steps["the whole cascade"] = scores
-        for label in scores.ap:
-            panels = _panels(label, steps, {"": outcome})
-            examples = gallery.examples(label, scores.matches[label], outcome.test.records)
-            sections.append(functools.partial(_section, label, panels, examples, None))
-    drawn = list(workers.stream("Drawing the report", sections))
-    return _page(title, outcome, [*first, *shown], drawn)
+    details = [*tables.learned_tables(outcome), tables.time_table(outcome)]
+    scores, thresholds = outcome.scores, outcome.model.thresholds
+    if not (scores and scores.ap):
+        return _page(title, outcome, tables=first, details=details)
+    aps = tables.run_ap_table(outcome, scores)
+    by_stage = [aps] if first and len(aps.header) > 4 else []
+    steps = dict(outcome.stage_scores)
+    if not any(stage is scores for stage in steps.values()):
+        steps["the whole cascade"] = scores
+    analysis = analyse_errors(scores, thresholds)
+    chooser = gallery.Chooser(analysis, outcome.test.records)
+    tasks = [functools.partial(_section, "", [], chooser.overview(), None)] + [
+        functools.partial(_section, x, _panels(x, steps, {"": outcome}), chooser.of_class(x), None)
+        for x in scores.ap
+    ]
+    opening, *sections = workers.stream("Drawing the report", tasks)
+    return _page(
+        title,
+        outcome,
+        headline=overview.headline(analysis),
+        has_thresholds=bool(thresholds),
+        tables=first or [aps],
+        notes=tables.left_out_notes(scores, outcome.test),
+        galleries=opening["galleries"],
+        errors=overview.error_table(analysis),
+        confusion=overview.confusion(analysis),
+        sections=sections,
+        details=[*by_stage, tables.recall_table(outcome), *details],
+    )
 
 
 def ablation_page(
@@ -60,7 +75,14 @@ def ablation_page(
     ]
     drawn = list(workers.stream("Drawing the report", sections))
     first = [shown[0], *tables.proposal_tables({x.name: x.outcome for x in variants})]
-    return _page(title, variants[0].outcome, first, drawn, shown[1:])
+    return _page(
+        title,
+        variants[0].outcome,
+        is_ablation=True,
+        tables=first,
+        sections=drawn,
+        details=shown[1:],
+    )
 
 
 def _panels(
@@ -109,30 +131,20 @@ def _section(
         "label": label,
         "table": table,
         "strips": [plots.strip(group) for group in batches(panels, _PANELS_IN_A_STRIP)],
-        "galleries": {
-            title: list(map(gallery.thumbnail, group)) for title, group in examples.items()
-        },
+        "galleries": gallery.pictures(examples),
     }
 
 
-def _page(
-    title: str,
-    outcome: Outcome,
-    shown: Sequence[tables.Table],
-    sections: Sequence[Mapping[str, Any]],
-    details: Sequence[tables.Table] = (),
-) -> str:
+def _page(title: str, outcome: Outcome, **parts: Any) -> str:
     import jinja2
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     return pages.get_template("report.html").render(
         title=title,
         test=outcome.test,
+        out_of_fold=outcome.test.name == OUT_OF_FOLD,
         leak_note=tables.leak_note(outcome.test),
-        tables=shown,
         graphs={x: graphs.drawn(g) for x, g in graphs.graphs_of(outcome.model.cascade).items()},
-        sections=sections,
-        details=details,
         recipe=outcome.recipe.as_yaml(),
-        colours=(gallery.OBJECT_COLOUR, gallery.DETECTION_COLOUR),
+        **parts,
     )

@@ -90,10 +90,7 @@ def summary_table(scores: Scores, summary: Mapping[str, ClassSummary]) -> Table:
     header += ["threshold", "precision", "recall", "count error"]
     rows = [row + ["-"] * (len(header) - len(row)) for row in rows]
     rows.append(["(mean)", "", percent(scores.map), "", percent(scores.map50_95), *[""] * 4])
-    title = (
-        f"{_aps(scores)}, and precision and recall at the threshold, in percent; the mean count "
-        "error per image"
-    )
+    title = f"{_aps(scores)}, precision and recall in percent; count error in objects per image"
     return Table(title, header, rows)
 
 
@@ -118,7 +115,7 @@ def recall_table(outcome: Outcome) -> Table:
     if recalls:
         rows.append(["(mean)", *map(percent, np.mean(list(recalls.values()), axis=0))])
     header = ["class", f"{proposer} at 0.8", "at 0.7", "at 0.5", *later]
-    return Table("Recall along the cascade, in percent, at IoU 0.5 unless said", header, rows)
+    return Table("Recall along the cascade in percent, at IoU 0.5 unless stated", header, rows)
 
 
 def learned_tables(outcome: Outcome) -> list[Table]:
@@ -141,8 +138,8 @@ def time_table(outcome: Outcome) -> Table:
 
     total = sum(outcome.core_seconds.values())
     rows = [
-        [payer, f"{seconds:.1f}", f"{seconds / total:.0%}"]
-        for payer, seconds in outcome.core_seconds.items()
+        [component, f"{seconds:.1f}", f"{seconds / total:.0%}"]
+        for component, seconds in outcome.core_seconds.items()
         if seconds >= 0.05
     ]
     title = f"Time: {duration(outcome.seconds)}, not counting work that the cache already held"

@@ -71,10 +71,27 @@ def test_a_runs_report_opens_offline_with_every_part(ablation, browser, tmp_path
         "phog360 4×4",
         "core-seconds",
         "Best hits",
-        "Worst false positives",
     ):
         assert part in text
     assert f"{100 * run.map:.1f}" in browser.find_element(By.CSS_SELECTOR, "tr.mean").text
+
+
+def test_a_report_opens_with_the_quality_and_ends_with_the_insides(ablation, browser, tmp_path):
+    run = ablation.runs["stages=1"]
+    text = opened(browser, run.folder, tmp_path)
+    parts = ["Precision", "Best images", "Errors by kind", "Confusion", "Kernel weights", "Time:"]
+    assert sorted(parts, key=text.index) == parts
+    assert browser.find_element(By.CSS_SELECTOR, ".headline dd").text == f"{100 * run.map:.1f}"
+    rows = browser.find_elements(By.CSS_SELECTOR, ".confusion tbody tr")[:-1]
+    objects = {
+        row.find_element(By.TAG_NAME, "th").text: sum(
+            int(cell.text or 0) for cell in row.find_elements(By.TAG_NAME, "td")
+        )
+        for row in rows
+    }
+    assert objects == {label: m.objects for label, m in run.outcome.scores.matches.items()}
+    drawn = {x.get_attribute("textContent") for x in browser.find_elements(By.TAG_NAME, "text")}
+    assert drawn == set(NAMES.values())
 
 
 def test_an_ablations_report_opens_offline(ablation, browser, tmp_path):
