@@ -8,6 +8,7 @@ from mkframe.learning.mkl import learn_kernel_weights
 from mkframe.learning.network import Network, train_mlp
 from mkframe.learning.optimizer import train_network
 from mkframe.learning.packing import TILE
+from mkframe.learning.partial_labels import completed, likely_score
 from mkframe.learning.psi_tables import PsiTable
 from mkframe.learning.samples import Samples, jitter_boxes
 from mkframe.learning.svm import Machine, SvmProblem
@@ -23,11 +24,13 @@ __all__ = [
     "Samples",
     "SvmProblem",
     "Tensor",
+    "completed",
     "concatenate",
     "examples",
     "fit_with_mining",
     "jitter_boxes",
     "learn_kernel_weights",
+    "likely_score",
     "may_be_negative",
     "pools",
     "sigmoid",

@@ -113,6 +113,7 @@ def backward(gradients: dict[Tensor, Floats]) -> dict[Tensor, Floats]:
 
 
 def sigmoid(log_odds: Floats) -> Floats:
+    """Probabilities from log-odds, without overflow."""
     return np.exp(-np.logaddexp(0, -log_odds))
 
 

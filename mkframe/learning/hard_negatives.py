@@ -13,19 +13,31 @@ from mkframe.ops.boxes import box_iou
 Model = TypeVar("Model")
 Mined = TypeVar("Mined")
 
+SAME_OBJECT_IOU = 0.3
+
 
 def may_be_negative(
-    boxes: Floats, objects: Sequence[Object], label: str | None = None, max_iou: float = np.inf
+    boxes: Floats,
+    objects: Sequence[Object],
+    label: str | None = None,
+    max_iou: float = np.inf,
+    *,
+    likely: Mask | bool = False,
 ) -> Mask:
     """Which of an image's (n, 4) boxes may be negatives for one class, or for all classes.
 
     Every learner asks this. A negative's IoU with each object is under `max_iou`. Whatever that
     limit, it neither matches an ignored (`difficult`) object nor lies in a crowd, since the labels
     do not say that such a box is wrong.
+
+    In a partly labelled image, the learner marks the boxes that it finds `likely` to be objects.
+    Those are negatives only where they are a poor box for an object that has a label.
     """
     own = [item for item in objects if label in (None, item.label)]
     limits = np.array([min(max_iou, MATCH_IOU) if item.difficult else max_iou for item in own])
-    return (box_iou(boxes_of(own), boxes) < limits[:, None]).all(axis=0) & ~in_crowd(boxes, own)
+    ious = box_iou(boxes_of(own), boxes)
+    unlabelled = likely & (ious < SAME_OBJECT_IOU).all(axis=0)
+    return (ious < limits[:, None]).all(axis=0) & ~in_crowd(boxes, own) & ~unlabelled
 
 
 def fit_with_mining(

@@ -29,6 +29,8 @@ class Labelled(NamedTuple):
 
 
 class Pool(NamedTuple):
+    """The images in memory, from which a training step draws its batch."""
+
     images: Sequence[Labelled]
     rng: np.random.Generator
 
@@ -51,6 +53,7 @@ class Pool(NamedTuple):
 
 
 def examples(objects: Sequence[Object], classes: Sequence[str]) -> list[Object]:
+    """The objects to learn from: those of `classes` that are not `difficult`."""
     return [item for item in objects if item.label in classes and not item.difficult]
 
 

@@ -18,6 +18,7 @@ from mkframe.runtime.statefile import storable
 _loops = load_loops(__name__)
 
 TILE: int = _loops.tile
+"""The number of histograms that `Tiles` interleaves, for vector instructions."""
 
 
 @storable

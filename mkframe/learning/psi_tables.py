@@ -23,6 +23,8 @@ _LEVELS = 400
 @storable
 @dataclass(frozen=True)
 class PsiTable:
+    """An additive kernel's decision function, as a piecewise linear function of each bin."""
+
     hinges: Hinges
     offset: float
 

@@ -17,6 +17,8 @@ from mkframe.runtime.statefile import storable
 @storable
 @dataclass(frozen=True)
 class Samples:
+    """The features and targets of n boxes, for training an MLP."""
+
     CODES_IN_ONE: ClassVar[int] = 16
     """Features have a mean square of about 1, and are kept in steps of one over this."""
 

@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+"""An array of any type."""
 Floats: TypeAlias = NDArray[np.floating[Any]]
+"""An array of float32 or float64."""
 Ints: TypeAlias = NDArray[np.integer[Any]]
+"""An array of integers."""
 Mask: TypeAlias = NDArray[np.bool_]
+"""An array of booleans."""
 Pixels: TypeAlias = NDArray[np.uint8]
 """An RGB image: (height, width, 3)."""
 

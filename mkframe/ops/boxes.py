@@ -142,6 +142,7 @@ def _shared_areas(first: Floats, second: Floats) -> Floats:
 
 
 def areas(boxes: Floats) -> Floats:
+    """The areas of (..., 4) boxes."""
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 

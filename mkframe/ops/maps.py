@@ -116,3 +116,4 @@ class DenseMap:
 
 
 FeatureMap: TypeAlias = Words | DenseMap
+"""What a channel makes of an image."""

@@ -16,6 +16,7 @@ from mkframe.runtime.compiled import load_loops
 _loops = load_loops(__name__)
 
 Norm: TypeAlias = Literal["none", "l1", "l2"]
+"""How a pooled histogram is normalised."""
 _NORM_ORDERS = {"none": 0, "l1": 1, "l2": 2}
 
 MAX_LEVEL: int = _loops.max_level

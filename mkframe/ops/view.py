@@ -30,6 +30,8 @@ class View:
     word_groups: Mapping[str, Mapping[str, Ints]] = field(default_factory=dict)
     """For the channels that merge their words: by class, the new number of each word."""
     label: str | None = None
+    partial: bool = False
+    """Whether some of its objects may be missing from `objects`."""
     _maps: dict[str, FeatureMap] = field(default_factory=dict, repr=False)
     _counts: dict[str, DenseMap] = field(default_factory=dict, repr=False)
     _shared_integrals: dict[str, Integral] = field(default_factory=dict, repr=False)

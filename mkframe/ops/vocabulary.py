@@ -15,6 +15,8 @@ _DISTANCES_IN_CACHE = 1 << 17
 @storable
 @dataclass(frozen=True)
 class Vocabulary:
+    """Visual words: k-means centres, to which descriptors are assigned."""
+
     centres: Floats
     """(words, dimensions)."""
     projection: Floats | None = None

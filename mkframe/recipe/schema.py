@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
@@ -29,6 +29,7 @@ from mkframe.recipe.overrides import with_setting
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Component)
+S = TypeVar("S", bound=Step)
 RecipeLike: TypeAlias = str | os.PathLike[str] | dict[str, Any]
 
 
@@ -52,6 +53,8 @@ class Recipe(Options):
     """The classes to learn, or `all`."""
     rename: dict[str, str | None] = Field(default_factory=dict)
     """New names for classes. Those with one new name merge, and one with none is ignored."""
+    partial: bool = False
+    """Not every object in the training images has a box."""
     image_size: ImageSize = 500
     """Larger images are scaled down to this long side."""
     enlarge: bool = False
@@ -62,6 +65,8 @@ class Recipe(Options):
     small_box: int = Field(default=SMALL_BOX, ge=8, le=256)
     """With `suit_data`, nine boxes in ten get this side in pixels, or more."""
     channels: Annotated[ListOf[Channel], Field(min_length=1)]
+    optional_channels: ListOf[str] = ()
+    """Costly channels that are left out where a short trial on training images shows no gain."""
     pyramid: Annotated[Pyramid, BeforeValidator(_listed)] = (1, 2, 4)
     proposer: Proposer | None
     """None in a recipe that rescores another detector's boxes."""
@@ -120,6 +125,26 @@ class Recipe(Options):
         )
         recipe._channels = {name: suit(channel) for name, channel in self._channels.items()}
         recipe._steps = tuple(map(suit, self._steps))
+        return recipe
+
+    def without(self, names: Collection[str]) -> Self:
+        """The recipe with these channels taken from every step, and none left optional."""
+
+        def reduced(step: S) -> S:
+            kept = step.channels and tuple(x for x in step.channels if x not in names)
+            return step.model_copy(update={"channels": kept})
+
+        recipe = self.model_copy(
+            update={
+                "channels": tuple(x for x in self.channels if x.name not in names),
+                "optional_channels": (),
+                "proposer": self.proposer and reduced(self.proposer),
+                "stages": tuple(map(reduced, self.stages)),
+                "rescorers": tuple(map(reduced, self.rescorers)),
+            }
+        )
+        recipe._channels = {name: x for name, x in self._channels.items() if name not in names}
+        recipe._steps = tuple(map(reduced, self._steps))
         return recipe
 
     def as_yaml(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from mkframe.data.annotations import boxes_of
 from mkframe.errors import MkframeError
+from mkframe.learning.hard_negatives import may_be_negative
 from mkframe.learning.samples import jitter_boxes
 from mkframe.ops.boxes import Detections, ScoredBoxes
 from mkframe.pipeline.cascade import NOTHING
@@ -153,7 +154,11 @@ class _Search:
                     own = admitted(own, self.rejection_thresholds.get(label))
                     with attributed_to(self.classifier.title, view.name):
                         own = self.classifier.rescored(view, label, own, self.states[label].shared)
-                    own = own[own.scores > MARGIN]
+                    likely = image.record.partial & (own.scores > 0)
+                    own = own[
+                        (own.scores > MARGIN)
+                        & may_be_negative(own.boxes, objects, label, likely=likely)
+                    ]
                 elif not cached:  # the best proposals would all be alike
                     rng = seeded_rng(self.seed, image.key, label)
                     own = ScoredBoxes(own.boxes, rng.random(len(own)))

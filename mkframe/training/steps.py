@@ -30,6 +30,8 @@ class Trained:
     folds: Sequence[Fold]
     options: Training
     data_key: str
+    effort: float = 1.0
+    """See `TrainingSet.effort`."""
 
     def out_of_fold(self) -> dict[TrainingImage, Detections]:
         return held_out_detections(self.folds)
@@ -53,7 +55,14 @@ class Trained:
         ]
         with cache.scratch(key) as scratch:
             training = CachedTrainingSet(
-                step.name, self.runner, self.images, self.folds, self.options, scratch, previous
+                step.name,
+                self.runner,
+                self.images,
+                self.folds,
+                self.options,
+                scratch,
+                previous,
+                self.effort,
             )
             if again and step.trains_folds_at_once and self.runner.workers.count > 1:
                 others = map(_without_progress, training.without_each_fold())
@@ -70,13 +79,14 @@ class Trained:
             for fold, own in zip(self.folds, fold_states, strict=True)
         ]
         runner = self.runner.with_step(TrainedStep(step, state))
-        return Trained(runner, self.images, folds, self.options, self.data_key)
+        return dataclasses.replace(self, runner=runner, folds=folds)
 
     def _key(self, step: Step) -> str:
         cascade = self.runner.cascade
         return key_of(
             self.runner.base_key,
             self.data_key,
+            self.effort,
             step.identity(),
             step.training_inputs(self.options),
             [cascade.channels[name].state.path.stem for name in step.channels or ()],

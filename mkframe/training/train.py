@@ -29,6 +29,7 @@ from mkframe.training.working_set import is_positive
 log = logging.getLogger(__name__)
 
 FEWEST_EXAMPLES = 2
+TRIAL_EFFORT = 0.2
 PUBLIC_MODULES = [f"mkframe.{x}" for x in ("api", "data", "evaluation", "learning", "ops")]
 """What plugins may call, so that cached results depend on its source."""
 
@@ -42,6 +43,7 @@ def train_cascade(
     *,
     cross_fit_all: bool = False,
     previous: Trained | None = None,
+    trial: bool = False,
 ) -> Trained:
     """Train the channels, then each step.
 
@@ -51,8 +53,9 @@ def train_cascade(
     A recipe without a proposer learns from `given`: each record's boxes from another detector.
 
     `previous` was trained by the same recipe, at the same size, on earlier labels. Its channels
-    stay, and with them the cached maps. If the classes are the same, its folds stay too, and each
-    step starts from its last state.
+    and folds stay, and with them the cached maps, and each step may start from its last state.
+
+    A `trial` is trained briefly, and only up to the last stage.
     """
     listed = [TrainingImage(record, recipe.scaling) for record in split.records]
     images = shuffled(listed, recipe.seed)
@@ -73,19 +76,21 @@ def train_cascade(
     else:
         runner = train_channels(runner, recipe.used_channels, images)
     parts = balanced_subsets(images, recipe.training.folds)
-    if previous and (previous.runner.cascade.classes, len(previous.folds)) == (classes, len(parts)):
+    same_folds = previous is not None and len(previous.folds) == len(parts)
+    if previous and same_folds:
         parts = extended_subsets([fold.held_out for fold in previous.folds], images)
-    else:
-        previous = None
     groups = [[image.key for image in part] for part in parts]
     data_key = key_of(
         labelled_key(images), groups, classes, recipe.training.flip, *boxes_key(given)
     )
     folds = [Fold(runner, part) for part in parts]
-    trained = Trained(runner, images, folds, recipe.training, data_key)
-    for done, step in enumerate(recipe.steps, 1):
-        needed = any(later.learns_from_detections for later in recipe.steps[done:])
-        states = previous.states(done - 1) if previous else ()
+    trained = Trained(
+        runner, images, folds, recipe.training, data_key, TRIAL_EFFORT if trial else 1
+    )
+    steps = recipe.steps[: 1 + len(recipe.stages)] if trial else recipe.steps
+    for done, step in enumerate(steps, 1):
+        needed = any(later.learns_from_detections for later in steps[done:])
+        states = previous.states(done - 1)[: None if same_folds else 1] if previous else ()
         trained = trained.with_step(step, states, cross_fit=needed or cross_fit_all)
     return trained
 

@@ -39,6 +39,7 @@ class CachedTrainingSet:
     """For results that are needed only until the step is trained."""
     previous_states: Sequence[Entry] = ()
     """In retraining, the step's last state, and then that of each fold."""
+    whole_effort: float = 1.0
     folds_left_out: int = 0
     _shared: dict[str, Entry] = field(default_factory=dict)
     """Results by their task's key, which the training sets without each fold share."""
@@ -71,7 +72,8 @@ class CachedTrainingSet:
 
     @property
     def effort(self) -> float:
-        return FOLD_EFFORT**self.folds_left_out * (RETRAINING_EFFORT if self.previous_states else 1)
+        effort = self.whole_effort * (RETRAINING_EFFORT if self.previous_states else 1)
+        return effort * FOLD_EFFORT**self.folds_left_out
 
     def map_images(
         self,

@@ -28,6 +28,7 @@ def train(
     settings: Iterable[str] = (),
     data_format: str | None = None,
     rename: Renaming | None = None,
+    partial: bool = False,
     workers: WorkersLike = None,
     plugins: PluginFiles = (),
 ) -> Run:
@@ -35,6 +36,8 @@ def train(
 
     Those are the test split. Where there is none, the model learns from all images, and the
     figures are out of fold. The model and its report go to `out`, by default `runs/<data>`.
+
+    With `partial`, not every object in the training images has a box.
     """
     registry = Registry(plugins)
     stated = load_recipe(preferred_recipe() if recipe is None else recipe, settings, registry)
@@ -42,6 +45,7 @@ def train(
         update={
             "data": recognise(data, registry, data_format).for_training(),
             "rename": stated.rename | dict(rename or {}),
+            "partial": stated.partial or partial,
             "metric": stated.metric or "area",  # many a user's folder is laid out as VOC2007
             "published": {},  # they were measured on the recipe's own data
         }

@@ -1,6 +1,7 @@
 """What the steps share that train a small convolutional network on their channels' maps."""
 
 import functools
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from mkframe.pipeline.contracts.training import TrainingSet
 from mkframe.runtime.cache import seeded_rng
 from mkframe.runtime.statefile import State
 
-FEWEST_STEPS = 250
+FEWEST_STEPS = 200
 FEWEST_FURTHER_STEPS = 60
 """After the weights of a previous model."""
 _SAMPLED_IMAGES = 32
@@ -28,28 +29,34 @@ class Convolutional(Step):
 
     trains_folds_at_once = True
     steps_factor: ClassVar[float] = 40
+    class_outputs: ClassVar[tuple[str, int]]
+    """The layer that has an output for each class, and the place of the first."""
 
     width: int = Field(default=32, ge=DEPTH_STEP, le=512, multiple_of=DEPTH_STEP)
     """The depth of its convolutions."""
     steps: PositiveInt | None = None
-    """The number of training steps. By default it grows with the root of the number of objects."""
+    """The number of training steps. By default it grows with the objects and the classes."""
 
     def training_steps(self, training: TrainingSet) -> int:
-        objects = sum(len(examples(own, training.classes)) for own in training.objects)
-        steps = self.steps or max(self.steps_factor * objects**0.5, FEWEST_STEPS)
+        # The objects in one image are alike, so they count as fewer.
+        distinct = sum(len(examples(own, training.classes)) ** 0.5 for own in training.objects)
+        variety = max(len(training.classes) / 3, 1) ** 0.25
+        steps = self.steps or max(self.steps_factor * distinct**0.5 * variety, FEWEST_STEPS)
         # A fold's model that is too short-trained would calibrate the scores wrongly.
         fewest = FEWEST_FURTHER_STEPS if training.previous else FEWEST_STEPS
         return round(max(steps * training.effort, min(steps, fewest)))
 
     def starting_state(self, training: TrainingSet) -> State:
-        """The `inputs`, and the `weights` to start from: none, or those of the previous model."""
+        """The `classes`, the `inputs` and the `weights` to start from: none, or previous ones."""
+        classes = list(training.classes)
         if previous := training.previous:
-            return {"inputs": previous["inputs"], "weights": previous["weights"]}
+            weights = self._for_classes(previous["weights"], previous["classes"], classes)
+            return {"classes": classes, "inputs": previous["inputs"], "weights": weights}
         sample = functools.partial(self._some_cells, training.seed)
         first = range(min(len(training.sizes), _SAMPLED_IMAGES))
         cells = list(training.map_images(sample, images=first))
         inputs = [Standardiser.fit(x, np.concatenate([own[x] for own in cells])) for x in cells[0]]
-        return {"inputs": inputs, "weights": {}}
+        return {"classes": classes, "inputs": inputs, "weights": {}}
 
     def tables(self, state: State) -> Tables:
         """Each channel's share of the first layer's squared weights."""
@@ -58,6 +65,16 @@ class Convolutional(Step):
         shares = np.add.reduceat(squares, starts) / squares.sum()
         names = [x.channel for x in state["inputs"]]
         return {"Channel weights": dict(zip(names, shares.tolist(), strict=True))}
+
+    def _for_classes(self, weights: State, old: Sequence[str], new: Sequence[str]) -> State:
+        """The weights with an output for each new class. One that is not old starts from 0."""
+        (layer, first), changed = self.class_outputs, dict(weights)
+        for name in (layer, f"{layer}.bias"):
+            before, own, after = np.split(weights[name], [first, first + len(old)], axis=-1)
+            own = np.concatenate([own, np.zeros_like(own[..., :1])], axis=-1)
+            own = own[..., [old.index(label) if label in old else -1 for label in new]]
+            changed[name] = np.concatenate([before, own, after], axis=-1)
+        return changed
 
     def _some_cells(self, seed: int, view: View) -> dict[str, Array]:
         boxes, rng = boxes_of(view.objects), seeded_rng(seed, view.size)

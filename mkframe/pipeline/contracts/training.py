@@ -67,7 +67,7 @@ class TrainingSet(Protocol):
 
     @property
     def previous(self) -> State | None:
-        """In retraining, what the step had learned before, with the same classes and channels."""
+        """In retraining, what the step had learned before. The classes may have changed since."""
 
     @property
     def effort(self) -> float:

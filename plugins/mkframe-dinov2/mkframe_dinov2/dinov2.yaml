@@ -9,4 +9,5 @@ channels:
   - {use: resnet18-layer2, dimensions: 32, histogram: false}  # where it ends
   - {use: resnet18-layer1, dimensions: 16, histogram: false}
   - hog
+optional_channels: [dinov2]  # most of the time goes to it
 metric: null

@@ -26,6 +26,7 @@ from mkframe.learning import (
     Layers,
     Pool,
     Tensor,
+    likely_score,
     may_be_negative,
     pools,
     sigmoid,
@@ -60,14 +61,15 @@ class BoxHead(Convolutional, Head):
 
     name = "box-head"
     min_score = -7.0
+    class_outputs = "output.class", 1
 
     carry: float = Field(default=0.7, ge=0, le=4)
     """The score that a box came with counts as a probability, to this power."""
 
     def fit(self, training: TrainingSet) -> State:
         start = self.starting_state(training)
-        candidates = list(training.map_candidates(_hard_candidates, flipped=False))
-        trainer = _Trainer(list(training.classes), start["inputs"], self.width, training.flip)
+        candidates = _weighted_candidates(training)
+        trainer = _Trainer(start["classes"], start["inputs"], self.width, training.flip)
         train = functools.partial(trainer.train, self.training_steps(training), training.seed)
         (weights,) = training.map_with_images(train, [[start["weights"], candidates]])
         return start | {"weights": weights, "flip": training.flip}
@@ -109,11 +111,25 @@ def _regions(boxes: Floats, mirrored: Mask | bool) -> Floats:
     return np.where(np.reshape(mirrored, (-1, 1)), regions[:, [2, 1, 0, 3]], regions)
 
 
-def _hard_candidates(view: View, detections: Detections) -> ScoredBoxes:
-    """The candidates, scored by how often to draw each: most often the confident mistakes."""
+def _candidates(view: View, detections: Detections) -> State:
     found = all_boxes(detections)[:_MOST_CANDIDATES]
-    on_object = box_iou(found.boxes, boxes_of(view.objects)).max(axis=1, initial=0) > 0.5
-    return ScoredBoxes(found.boxes, sigmoid(found.scores) * np.where(on_object, 0.5, 1))
+    matches = box_iou(found.boxes, boxes_of(view.objects)) > 0.5
+    best = np.where(matches.T, found.scores, -np.inf).max(axis=1, initial=-np.inf)
+    return {"found": found, "hit": matches.any(axis=1), "best": best, "partial": view.partial}
+
+
+def _weighted_candidates(training: TrainingSet) -> list[ScoredBoxes]:
+    """Each image's candidates, scored by how often to draw each: most often confident mistakes."""
+    images = list(training.map_candidates(_candidates, flipped=False))
+    best = np.concatenate([image["best"] for image in images])
+    least, weighted = likely_score(best[np.isfinite(best)], len(best)), []
+    for image, objects in zip(images, training.objects, strict=True):
+        found = image["found"]
+        likely = image["partial"] & (found.scores > least)
+        usable = may_be_negative(found.boxes, objects, likely=likely)
+        weights = sigmoid(found.scores) * np.where(image["hit"], 0.5, 1)
+        weighted.append(ScoredBoxes(found.boxes, weights)[usable])
+    return weighted
 
 
 @dataclass(frozen=True)
@@ -157,11 +173,11 @@ class _Trainer:
         rng, found = pool.rng, [candidates[image.number] for image in pool.images]
         objects = pool.some_objects(OBJECTS)
         proposed = pool.weighted([own.scores for own in found], CANDIDATES)
-        images = [image for image, _ in objects] + [pool.images[place] for place, _ in proposed]
-        boxes = np.array(
-            [image.boxes[row] for image, row in objects] + [found[i].boxes[j] for i, j in proposed]
-        )
-        deviations = JITTER * np.hstack([rng.uniform(0.2, 1, len(objects)), [0.25] * len(proposed)])
+        drawn = [(image, image.boxes[row], rng.uniform(0.2, 1)) for image, row in objects]
+        drawn += [(pool.images[i], found[i].boxes[row], 0.25) for i, row in proposed]
+        drawn = drawn or [(pool.images[0], np.array([0, 0, *pool.images[0].view.size]), 1)]
+        images, boxes = [x[0] for x in drawn], np.array([x[1] for x in drawn], np.float64)
+        deviations = JITTER * np.array([x[2] for x in drawn])
         moves = np.clip(rng.normal(size=boxes.shape) * deviations[:, None], -0.4, 0.4)
         boxes += moves * np.tile(boxes[:, 2:] - boxes[:, :2], 2)
         return images, np.clip(boxes, 0, np.tile([image.view.size for image in images], 2))

@@ -21,7 +21,7 @@ GIVEN_SIDES = as_float32([CONTEXT, CONTEXT, 1 + CONTEXT, 1 + CONTEXT]) / (1 + 2 
 CLASS_RAMP = (0.35, 0.6)
 """Between these IoUs, a box turns from background into its object's class."""
 DILATIONS = (1, 2)
-DROPOUT = 0.1
+DROPOUT = 0.3
 _PRIOR = -8 * np.abs(POSITIONS - GIVEN_SIDES[:, None])
 _CENTRE, _BOX = np.s_[:, 5:11, 5:11], np.s_[:, 3:13, 3:13]
 
@@ -62,8 +62,8 @@ def forward(layers: Layers, grids: Floats, classes: int, width: int) -> Outputs:
     distributions = softmax(side_logits.value + _PRIOR)
     sides = distributions @ POSITIONS
     deviations = np.sqrt((distributions * (POSITIONS - sides[..., None]) ** 2).sum(axis=2))
-    doubt = np.hstack([np.log(deviations + 0.005) + 3, 10 * np.abs(sides - GIVEN_SIDES)])
-    quality = layers.linear("quality", concatenate([whole, Tensor(doubt)]), 64, 1.4).relu()
+    spread = np.hstack([np.log(deviations + 0.005) + 3, 10 * np.abs(sides - GIVEN_SIDES)])
+    quality = layers.linear("quality", concatenate([whole, Tensor(spread)]), 64, 1.4).relu()
     class_logits = layers.linear("output.class", whole, 1 + classes, 0.1)
     iou_logits = layers.linear("output.iou", quality, 1, 0.1)
     return Outputs(class_logits, side_logits, iou_logits, distributions, sides)

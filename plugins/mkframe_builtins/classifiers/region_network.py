@@ -20,7 +20,7 @@ from mkframe.api import (
     boxes_of,
     in_parts,
 )
-from mkframe.learning import Samples, jitter_boxes, train_mlp
+from mkframe.learning import Samples, jitter_boxes, may_be_negative, train_mlp
 from mkframe.ops import all_boxes, apply_offsets, region_features
 from mkframe.runtime import seeded_rng
 
@@ -85,7 +85,9 @@ class RegionNetwork(Head):
         objects = [item for item in view.objects if item.label in classes]
         count = min(self.per_image * 2 // 5, 24 * len(objects) + self.per_image // 8)
         near = jitter_boxes(objects, count, SPREAD, view.size, rng)
-        candidates = all_boxes(detections).boxes
+        found = all_boxes(detections)
+        likely = view.partial & (found.scores > 0)
+        candidates = found.boxes[may_be_negative(found.boxes, objects, likely=likely)]
         turns = rng.exponential(size=len(candidates)) * np.sqrt(np.arange(len(candidates)) + 10)
         boxes = np.vstack([near, candidates[np.argsort(turns)[: self.per_image - len(near)]]])
         describe = functools.partial(region_features, view, self.blocks, self.margin)

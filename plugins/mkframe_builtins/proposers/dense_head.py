@@ -31,6 +31,7 @@ from mkframe.learning import (
     Pool,
     Tensor,
     examples,
+    likely_score,
     may_be_negative,
     pools,
     train_network,
@@ -44,6 +45,8 @@ CROP = 16
 """The side, in cells, of the grids that it is trained on."""
 OBJECT_CROPS, RANDOM_CROPS = 11, 5
 """In a batch."""
+MOST_LIKELY = 0.25
+"""The largest share of a batch's cells that may count as unlabelled objects."""
 MIN_LOG_ODDS = -3.0
 """A cell that scores less gives no candidate, unless it is the best of its grid."""
 
@@ -53,7 +56,8 @@ class DenseHead(Convolutional, Proposer):
 
     name = "dense-head"
     likely_score = -1.5
-    steps_factor = 30
+    steps_factor = 32
+    class_outputs = "output", 0
 
     overlap: Overlap = 0.65
     """A candidate whose IoU with a better one is higher is dropped."""
@@ -69,11 +73,11 @@ class DenseHead(Convolutional, Proposer):
         finest = max(1.2 * np.quantile(sizes, 0.05), self.min_stride)
         levels = max(np.ceil(np.log2(np.quantile(sizes, 0.995) / finest) + 0.75), 1)
         start, strides = self.starting_state(training), finest * 2 ** np.arange(levels)
-        inputs = start["inputs"]
-        trainer = _Trainer(list(training.classes), inputs, strides, self.width, training.flip)
+        classes, inputs = start["classes"], start["inputs"]
+        trainer = _Trainer(classes, inputs, strides, self.width, training.flip, len(wanted))
         train = functools.partial(trainer.train, self.training_steps(training), training.seed)
         (weights,) = training.map_with_images(train, [start["weights"]])
-        return {"inputs": inputs, "strides": strides, "weights": weights}
+        return start | {"strides": strides, "weights": weights}
 
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
         boxes, scores = zip(*(self._scan(view, x, state) for x in state["strides"]), strict=True)
@@ -104,6 +108,7 @@ class _Trainer:
     strides: Floats
     width: int
     flip: bool
+    objects: int
 
     def train(self, steps: int, seed: int, views: Sequence[View], weights: State) -> State:
         rng = seeded_rng(seed, DenseHead.name)
@@ -121,15 +126,19 @@ class _Trainer:
             targets.append(Targets.of(boxes, image.classes, CROP, finest=finest))
         outputs = network.forward(layers, np.concatenate(grids), len(self.classes), self.width)
 
-        negative = np.ones(outputs.shape[:3], bool)
-        for number, image in enumerate(images):
-            if any(item.difficult for item in image.view.objects):
+        numbers = np.repeat(np.arange(len(images)), [len(own.rows) for own in targets])
+        joined = Targets(*map(np.concatenate, zip(*targets, strict=True)))
+        scores = network.log_odds(outputs.value).max(axis=3)
+        least = likely_score(scores[numbers, joined.rows, joined.columns], self.objects)
+        likely = scores > max(least, np.quantile(scores, 1 - MOST_LIKELY))
+        negative = np.ones(scores.shape, bool)
+        for number, view in enumerate(image.view for image in images):
+            if view.partial or any(item.difficult for item in view.objects):
                 cells = np.nonzero(negative[number])
                 ends = network.boxes_at(outputs.value[number][cells], *cells).reshape(-1, 2, 2)
                 boxes = np.sort(ends * steps[number] + corners[number], axis=1).reshape(-1, 4)
-                negative[number][cells] = may_be_negative(boxes, image.view.objects)
-        numbers = np.repeat(np.arange(len(images)), [len(own.rows) for own in targets])
-        joined = Targets(*map(np.concatenate, zip(*targets, strict=True)))
+                own = view.partial & likely[number][cells]
+                negative[number][cells] = may_be_negative(boxes, view.objects, likely=own)
         return {outputs: network.loss_gradient(outputs.value, numbers, joined, negative)}
 
     def _crops(self, pool: Pool) -> tuple[list[Labelled], Floats, Floats]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mkframe.api import Detections, Object, State, View, boxes_of
 from mkframe.evaluation import Matches, by_class, match_all
-from mkframe.learning import may_be_negative
+from mkframe.learning import completed, may_be_negative
 from mkframe.ops import box_iou
 
 MATCH_IOU = 0.5
@@ -13,7 +13,12 @@ MATCH_IOU = 0.5
 
 def with_truth(view: View, detections: Detections) -> State:
     """For `map_detections`."""
-    return {"detections": detections, "objects": view.objects, "size": view.size}
+    return {
+        "detections": detections,
+        "objects": view.objects,
+        "size": view.size,
+        "partial": view.partial,
+    }
 
 
 def judged(view: View, detections: Detections) -> State:
@@ -33,10 +38,15 @@ class OutOfFold:
 
     @classmethod
     def of(cls, images: Iterable[State]) -> "OutOfFold":
-        """From what `with_truth` gives."""
+        """From what `with_truth` gives. Partly labelled images get their likely objects too."""
         images = list(images)
         objects = [[Object(*fields) for fields in image["objects"]] for image in images]
-        return cls([image["detections"] for image in images], objects)
+        detections = [image["detections"] for image in images]
+        if partial := [number for number, image in enumerate(images) if image["partial"]]:
+            whole = completed([detections[x] for x in partial], [objects[x] for x in partial])
+            for number, own in zip(partial, whole, strict=True):
+                objects[number] = own
+        return cls(detections, objects)
 
     def matches(self) -> dict[str, Matches]:
         return match_all(by_class(self.detections, list(self.detections[0])), self.objects)
