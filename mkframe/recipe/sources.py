@@ -10,6 +10,7 @@ import numpy as np
 
 from mkframe.data.annotations import WHOLE, Object, Split
 from mkframe.data.files import walk
+from mkframe.data.label_files import find_label_files
 from mkframe.data.repairs import class_key, repaired, report
 from mkframe.data.unused_files import HARMLESS, unused_files
 from mkframe.errors import MkframeError, abridged, did_you_mean
@@ -109,6 +110,9 @@ def recognise(
             f"{path} is no data set in these formats: {', '.join(kind.name for kind in kinds)}. "
             f"{_what_is_there(path)}"
         )
+    # Every reader gets the labels from `mkframe label`, so they are no format to choose.
+    if len(found) > 1 and (saved := find_label_files(path.absolute())):
+        found = [x for x in found if _annotated(x) - saved.keys()] or found
     for other in found[1:]:
         try:
             difference = _difference(found[0], other)
@@ -123,6 +127,10 @@ def recognise(
             )
     repeated = [file for other in found[1:] for file in other.raw(WHOLE).files]
     return Source(found[0].dataset, found[0].splits, repeated)
+
+
+def _annotated(source: Source) -> set[Path | None]:
+    return {record.path for record in source.raw(WHOLE).records if record.objects is not None}
 
 
 def _what_is_there(path: Path) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from mkframe.data.annotations import Record, Split
+from mkframe.data.annotations import WHOLE, Record, Split
+from mkframe.data.label_files import find_label_files, with_label_files
 from mkframe.data.near_duplicates import VERSION, near_duplicates
 from mkframe.data.repairs import Renaming, repaired, report
 from mkframe.data.subsets import Link, grouped, stratified_parts
@@ -85,7 +86,25 @@ def _links(records: Sequence[Record]) -> list[Link]:
 
 
 def raw_split(dataset: DataSet) -> Split:
-    """The split as its files have it."""
+    """The split as its files have it, with what `mkframe label` has saved since.
+
+    An image that was labelled there, and that no split holds, is one to train on.
+    """
+    split = _joined(dataset)
+    if not (files := find_label_files(dataset.path, split.records)):
+        return split
+    added = files.keys() - {record.path for record in split.records}
+    added = added if dataset.path and dataset.path.is_dir() else set()  # one file names its own
+    names = dataset.splits() if added else []
+    homes = {"train", "trainval"} & {*names} or sorted(names, key="test".__eq__)[:1]
+    if {WHOLE, *homes}.isdisjoint(split.name.split("+")):
+        added = set()
+    for name in names if added and split.name != WHOLE else ():
+        added -= {x.path for x in _joined(dataset.model_copy(update={"split": name})).records}
+    return with_label_files(split, files, sorted(added))
+
+
+def _joined(dataset: DataSet) -> Split:
     with attributed_to(dataset.name, str(dataset.path or "its data")):
         name = dataset.split or ""
         if "+" not in name or name in dataset.splits():

@@ -1,15 +1,17 @@
 """LabelMe: a JSON file for each image, with its shapes' points from 0."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
 from mkframe.api import Object
-from mkframe.data import LARGE_FILE
+from mkframe.data import LARGE_FILE, is_label_file
 from mkframe_builtins.datasets.numbers import flag, number, stated_size
 from mkframe_builtins.datasets.outlines import NO_BOX, Box, around_ellipse, around_points
 from mkframe_builtins.datasets.parsing import reading, text
 from mkframe_builtins.datasets.per_image import Annotation, PerImageDataSet
+from mkframe_builtins.datasets.tree import Tree
 
 
 class LabelMe(PerImageDataSet):
@@ -27,7 +29,15 @@ class LabelMe(PerImageDataSet):
                 for x in file.each("shape", content["shapes"])
             )
             size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
-        return Annotation(objects, size)
+            partial = flag((content.get("flags") or {}).get("partial"), "partial")
+        return Annotation(objects, size, partial=partial)
+
+    def _annotations(self, tree: Tree) -> list[str]:
+        """The files of `mkframe label` lie among any others, such as a camera's metadata."""
+        files = tree.files(self.suffix)
+        if not any(is_label_file(tree.root / file) for file in files):
+            return super()._annotations(tree)
+        return [file for file in files if tree.shows([file], re.compile(self.sign))]
 
 
 def _box(shape: Any) -> Box:

@@ -33,6 +33,7 @@ class Annotation(NamedTuple):
     objects: tuple[Object, ...]
     size: tuple[int, int] | None = None
     relative: bool = False
+    partial: bool = False
 
 
 class PerImageDataSet(DataSet):
