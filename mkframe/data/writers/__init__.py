@@ -1,0 +1,1 @@
+"""Data sets in the formats that labelling tools import."""
