@@ -75,7 +75,7 @@ setup(
         "mkframe_builtins": "plugins/mkframe_builtins",
         "mkframe_recipes": "recipes",
     },
-    package_data={"": ["*.pyx", "*.yaml", "*.html", "plugin_template/*", "py.typed"]},
+    package_data={"": ["*.pyx", "*.yaml", "*.html", "plugin_template/*", "static/*", "py.typed"]},
     ext_modules=cythonize(
         [runtime, *loops],
         include_path=["."],

@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Any
 from mkframe.errors import MkframeError
 
 if TYPE_CHECKING:
+    from mkframe.app.label import label
+    from mkframe.app.serve import serve
     from mkframe.pipeline.model import Detection, Model, load
     from mkframe.workflows.ablate import Ablation, ablate
     from mkframe.workflows.cache import cache
     from mkframe.workflows.check_data import check_data
+    from mkframe.workflows.convert import convert
     from mkframe.workflows.detect import detect
     from mkframe.workflows.evaluate import evaluate
     from mkframe.workflows.list_plugins import list_plugins
     from mkframe.workflows.new_plugin import new_plugin
+    from mkframe.workflows.prelabel import prelabel
     from mkframe.workflows.rescore import rescore_apply, rescore_fit
     from mkframe.workflows.run import Run, run
     from mkframe.workflows.train import train
@@ -27,14 +31,18 @@ __all__ = [
     "ablate",
     "cache",
     "check_data",
+    "convert",
     "detect",
     "evaluate",
+    "label",
     "list_plugins",
     "load",
     "new_plugin",
+    "prelabel",
     "rescore_apply",
     "rescore_fit",
     "run",
+    "serve",
     "train",
 ]
 
@@ -44,14 +52,18 @@ _HOMES = {
     "ablate": "workflows.ablate",
     "cache": "workflows.cache",
     "check_data": "workflows.check_data",
+    "convert": "workflows.convert",
     "detect": "workflows.detect",
     "evaluate": "workflows.evaluate",
+    "label": "app.label",
     "list_plugins": "workflows.list_plugins",
     "new_plugin": "workflows.new_plugin",
+    "prelabel": "workflows.prelabel",
     "rescore_apply": "workflows.rescore",
     "rescore_fit": "workflows.rescore",
     "Run": "workflows.run",
     "run": "workflows.run",
+    "serve": "app.serve",
     "train": "workflows.train",
     "Detection": "pipeline.model",
     "Model": "pipeline.model",

@@ -6,8 +6,11 @@ import logging
 import os
 import sys
 
+from mkframe.cli import labelling
 from mkframe.cli.commands import app
 from mkframe.errors import FULL_DISK, MkframeError, quieten_decoders
+
+app.add_typer(labelling.app)
 
 _PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
 
