@@ -2,11 +2,20 @@
 
 import difflib
 import errno
+import importlib
 import logging
+import struct
 import warnings
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+UNDECODABLE = (
+    *(OSError, ValueError, SyntaxError, EOFError, LookupError, RuntimeError, TypeError),
+    *(ArithmeticError, struct.error, zlib.error),
+)
+"""What image decoders raise on a damaged file."""
 
 
 class MkframeError(Exception):
@@ -17,12 +26,28 @@ class ImageError(MkframeError):
     """An image is missing, too large or cannot be decoded."""
 
 
+class PartlyReadError(ImageError):
+    """A large image is damaged. `detections` has those of the part that could be read."""
+
+    def __init__(self, message: str, detections: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.detections = list(detections)
+
+
 class ComponentError(MkframeError):
     """A component raised an exception or broke its contract."""
 
 
 class DamagedFileError(MkframeError):
     """A file of a model or of the cache is not as it was written."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """A library that is not installed with mkframe itself."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MkframeError(f'{purpose} needs {module}: pip install "mkframe[{extra}]".') from error
 
 
 def quieten_decoders() -> None:

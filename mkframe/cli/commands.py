@@ -26,7 +26,10 @@ app.add_typer(rescore, name="rescore")
 def train(
     data: o.Data,
     out: Annotated[Path | None, Option(help="The model's folder. [default: under runs/]")] = None,
-    recipe: o.RecipeOption = "default",
+    recipe: Annotated[
+        str | None,
+        Option(help="A recipe's path or name. [default: the one a plugin offers, or default]"),
+    ] = None,
     settings: o.Settings = None,
     rename: o.Rename = None,
     data_format: o.DataFormat = None,
@@ -51,31 +54,37 @@ def train(
 @app.command()
 def detect(
     model: Annotated[Path, Argument(help="A model's folder, or a run's.")],
-    images: Annotated[list[Path], Argument(help="Images, or folders of them.")],
+    images: Annotated[list[Path], Argument(help="Images, stacks, videos, or folders of them.")],
     min_score: Annotated[
         float | None, Option(help="Leave out lower scores. [default: each class's threshold]")
     ] = None,
+    scale: o.Scale = "auto",
     output_format: Annotated[
-        str, Option("--format", help="jsonl, coco, voc, csv or counts.")
+        str, Option("--format", help="jsonl, coco, voc, csv, counts or geojson.")
     ] = "jsonl",
     out: Annotated[
         Path | None, Option(help="A file in place of standard output; for voc, the folder.")
     ] = None,
     data: Annotated[Path | None, Option(help="The data set whose ids COCO results take.")] = None,
     draw: Annotated[Path | None, Option(help="Also draw the boxes, into this folder.")] = None,
+    draw_style: Annotated[
+        str, Option(help="captions, boxes or dots; auto chooses by the density.")
+    ] = "auto",
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     plugins: o.Plugins = None,
 ) -> None:
-    """Find objects in images."""
+    """Find objects in images of any size, and in video."""
     failures = mkframe.detect(
         model,
         images,
         min_score=min_score,
+        scale=scale,
         output_format=output_format,
         out=out,
         data=data,
         draw=draw,
+        draw_style=draw_style,
         workers=scheduler or workers,
         plugins=plugins or (),
     )
@@ -90,6 +99,7 @@ def evaluate(
     metric: Annotated[
         str | None, Option(help="11-point, area or coco. [default: the data's]")
     ] = None,
+    scale: o.Scale = "auto",
     as_json: o.Json = False,
     rename: o.Rename = None,
     data_format: o.DataFormat = None,
@@ -103,6 +113,7 @@ def evaluate(
         detections,
         split=split,
         metric=metric,
+        scale=scale,
         data_format=data_format,
         rename=o.renaming(rename),
         workers=scheduler or workers,

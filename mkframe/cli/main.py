@@ -44,9 +44,7 @@ def main() -> None:
         sys.exit("Error: out of memory. Run again with fewer --workers or a lower training.memory.")
     except SystemExit as stop:
         if stop.code == 130:
-            print(
-                "Stopped. Finished training is kept: the same command continues.", file=sys.stderr
-            )
+            print("Stopped. Finished work is kept: the same command continues.", file=sys.stderr)
         raise
     finally:
         gc.freeze()  # spares the search for cycles at exit

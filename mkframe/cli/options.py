@@ -24,6 +24,14 @@ Settings = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Change the recipe: classes=[car], channels-=ssim."),
 ]
 Out = Annotated[Path | None, Option(help="The folder for the results. [default: under runs/]")]
+Scale = Annotated[
+    str,
+    Option(
+        metavar="auto|fit|native|FACTOR",
+        help="For large images. fit: the same scene in more pixels. native: a wider scene at the "
+        "training images' resolution. FACTOR: what resizes them to that resolution.",
+    ),
+]
 Workers = Annotated[int | None, Option(min=1, help="Processes to work in. [default: all cores]")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster, in place of --workers.")

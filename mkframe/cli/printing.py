@@ -81,11 +81,12 @@ def print_data(found: Mapping[str, Any]) -> None:
     if found["refusals"]:
         print(f"`mkframe train` would refuse it. {found['refusals'][0]}")
         return
-    test = f"'{found['test']}'" if found["test"] else "a fifth that it keeps back"
+    test = f"tests on '{found['test']}'" if found["test"] else "is scored out of fold"
+    size, zoom = found["image_size"], found["tile_zoom"]
+    how = f"on tiles of {size} pixels, at {zoom:g} times the images' size" if zoom else ""
     print(
-        f"`mkframe train` learns from '{found['train']}' and tests on {test}. It works at a long "
-        f"side of {found['image_size']} pixels, where {found['share_too_small']:.1%} of the boxes "
-        "are too small to find."
+        f"`mkframe train` learns from '{found['train']}' and {test}. "
+        f"It works {how or f'at a long side of {size} pixels'}."
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Census:
     """The same for the objects of any one class, among the images that hold it."""
     image_size: int
     """The long side that suits the boxes, or the one that the recipe states."""
+    pixels: Floats = field(default_factory=lambda: np.empty(0))
+    """(objects,) `sides` in the images' own pixels."""
 
     @classmethod
     def of(
@@ -38,11 +40,13 @@ class Census:
     ) -> "Census":
         sides, totals, of_class = [np.empty(0)], [0], [0]
         labels: list[str] = []
+        lengths: list[int] = []
         for record in records:
             objects = [x for x in record.objects or () if x.label in classes and not x.difficult]
             if objects and record.size:
                 sides.append(np.sqrt(areas(boxes_of(objects))) / max(record.size))
                 labels += [item.label for item in objects]
+                lengths += [max(record.size)] * len(objects)
                 totals.append(len(objects))
                 of_class.append(max(Counter(item.label for item in objects).values()))
         in_image, in_class = (
@@ -54,16 +58,24 @@ class Census:
         typical = np.median([max(record.size) for record in records if record.size] or 0)
         least = 32 * int(min(typical, DETAILED_SIZE) // 32)
         size = max(_image_size(every, weights, small_box), least)
-        return cls(len(records), every, weights, in_image, in_class, size)
+        return cls(len(records), every, weights, in_image, in_class, size, every * lengths)
 
-    def share_too_small(self, image_size: int) -> float:
-        """The share of the boxes that are too small to find at this long side."""
-        return np.count_nonzero(self.sides * image_size < FINDABLE_BOX) / max(len(self.sides), 1)
+    def small(self, sides: Floats) -> float:
+        """Of one length for each object, the one that nine in ten exceed."""
+        return _small(sides, self.weights)
+
+    def share_too_small(self, zoom: float | None = None) -> float:
+        """The share of the boxes that are too small to find: in whole images, or at a zoom."""
+        sides = self.pixels * zoom if zoom else self.sides * self.image_size
+        return np.count_nonzero(sides < FINDABLE_BOX) / max(len(sides), 1)
 
 
 def _image_size(sides: Floats, weights: Floats, small_box: int) -> int:
     """It gives nine boxes in ten a side of `small_box` pixels or more, if it can."""
     if not len(sides):
         return IMAGE_SIZES[0]
-    small = np.quantile(sides, 0.1, method="inverted_cdf", weights=weights)
-    return int(np.clip(32 * np.ceil(small_box / small / 32), *IMAGE_SIZES))
+    return int(np.clip(32 * np.ceil(small_box / _small(sides, weights) / 32), *IMAGE_SIZES))
+
+
+def _small(sides: Floats, weights: Floats) -> float:
+    return float(np.quantile(sides, 0.1, method="inverted_cdf", weights=weights))

@@ -12,6 +12,7 @@ from mkframe.data.images import (
     file_and_page,
     image_info,
     is_image_name,
+    is_video_name,
     page_path,
 )
 from mkframe.errors import ImageError, MkframeError, abridged
@@ -20,16 +21,20 @@ log = logging.getLogger(__name__)
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-DRAWN = ".boxes.jpg"
-"""The ending of drawn pictures, which a search for images passes over."""
-_COMPANIONS = (".txt", ".md", ".xml", ".json", ".jsonl", ".csv", ".yaml", ".yml", ".cache", ".db")
+DRAWN, DRAWN_VIDEO = ".boxes.jpg", ".boxes.mp4"
+"""The endings of drawings, which a search for images passes over."""
+_COMPANIONS = (
+    *(".txt", ".md", ".xml", ".json", ".jsonl", ".csv", ".yaml", ".yml", ".cache", ".db"),
+    *(".geojson", ".prj", ".ovr", ".tfw", ".jgw", ".pgw", ".wld"),
+)
+_VIDEOS = "videos"
 
 
-def find_images(paths: Paths) -> list[Path]:
+def find_images(paths: Paths, *, videos: bool = False) -> list[Path]:
     """Folders are searched in depth, through links too. Each page of a TIFF is an image."""
     files: list[Path] = []
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        files += _search(path) if path.is_dir() else [path]
+        files += _search(path, videos) if path.is_dir() else [path]
     return list(dict.fromkeys(page for file in files for page in _pages(file)))
 
 
@@ -45,10 +50,10 @@ def short_names(images: Sequence[Path]) -> dict[Path, str]:
     return {x: image_stem(x) if stems[image_stem(x)] == 1 else x.as_posix() for x in images}
 
 
-def _search(top: Path) -> list[Path]:
+def _search(top: Path, videos: bool) -> list[Path]:
     by_reason = defaultdict(list)
     for path, reason in _walk(top, {top.resolve()}):
-        by_reason[reason].append(path)
+        by_reason["" if videos and reason == _VIDEOS else reason].append(path)
     images = by_reason.pop("", [])
     for reason, paths in by_reason.items():
         log.warning("Passed over %d %s: %s", len(paths), reason, abridged(map(str, paths), 20))
@@ -73,10 +78,12 @@ def _walk(top: Path, roots: set[Path]) -> Iterator[tuple[Path, str]]:
                 yield path, "links to folders that are searched anyway, or that lead upwards"
             else:
                 yield from _walk(path, roots)
-        elif entry.name.endswith(DRAWN):
+        elif entry.name.endswith((DRAWN, DRAWN_VIDEO)):
             yield path, "drawings of detections"
         elif is_image_name(path):
             yield path, ""
+        elif is_video_name(path):
+            yield path, _VIDEOS
         elif hidden:
             if is_image_name(Path("x" + entry.name)) and not entry.name.startswith("._"):
                 yield path, "hidden images"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
+from mkframe.errors import UNDECODABLE
 from mkframe.ops.arrays import Array
 
 _GDAL_NODATA = 42113
@@ -35,9 +36,17 @@ def _full_pages_of(name: str, version: object) -> list[tuple[int, int]]:
 
 
 def _full_pages(opened: TiffFile) -> list[tuple[int, int]]:
-    pages = (page.aspage() for page in opened.pages)
-    full = [(x.offset, n) for n, x in enumerate(pages) if not (x.is_reduced or x.is_mask)]
-    return full or [(opened.pages.first.offset, 0)]
+    """If the list of pages breaks off, the last is one past the file's end."""
+    full, file = [], opened.filehandle
+    try:
+        for number, page in enumerate(x.aspage() for x in opened.pages):
+            if not (page.is_reduced or page.is_mask):
+                full.append((page.offset, number))
+        file.seek(opened.pages.next_page_offset or 0)
+        ends = file.read(opened.tiff.offsetsize) == bytes(opened.tiff.offsetsize)
+    except UNDECODABLE:
+        ends = False
+    return (full or [(opened.pages.first.offset, 0)]) + [(file.size, len(full))] * (not ends)
 
 
 def bands(page: Any) -> int:
@@ -47,9 +56,13 @@ def bands(page: Any) -> int:
     return page.samplesperpixel - sum(x != EXTRASAMPLE.UNSPECIFIED for x in page.extrasamples)
 
 
+def has_plain_values(page: Any) -> bool:
+    return page.photometric in _PLAIN_VALUES and page.bitspersample >= 8
+
+
 def is_ordinary(page: Any) -> bool:
     """Whether it is left to Pillow, which knows palettes, CMYK and fax codes."""
-    if page.photometric not in _PLAIN_VALUES or page.bitspersample < 8:
+    if not has_plain_values(page):
         return True
     usual_bands = 3 if page.photometric == PHOTOMETRIC.RGB else 1
     first = page.index == 0  # Pillow reaches a later page only through all those before it
@@ -57,9 +70,12 @@ def is_ordinary(page: Any) -> bool:
 
 
 def first_bands(page: Any) -> Array:
-    """(height, width, 1 to 3), with NaN where the file declares that it has no data."""
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-    values = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
+    return shown(page, planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1))
+
+
+def shown(page: Any, values: Array) -> Array:
+    """(height, width, 1 to 3) of some of its values, with NaN where it declares to have no data."""
     values = values[..., : min(bands(page), 3)]
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         return ~values if values.dtype.kind in "iu" else -values

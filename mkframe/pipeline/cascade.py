@@ -4,19 +4,20 @@ It holds states by reference, so it is cheap to send to a worker.
 """
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from mkframe.data.images import Scaling
-from mkframe.ops.arrays import Floats, Ints, Pixels
-from mkframe.ops.boxes import Detections, ScoredBoxes, distinct, rescaled_detections
+from mkframe.ops.arrays import Floats, Ints, Mask, Pixels
+from mkframe.ops.boxes import Detections, ScoredBoxes, distinct, map_boxes, rescaled_detections
 from mkframe.ops.maps import DenseMap, FeatureMap, Words
 from mkframe.ops.view import View
 from mkframe.pipeline.contracts.channels import Channel
 from mkframe.pipeline.contracts.steps import Graph, Step, Tables
+from mkframe.pipeline.resolution import Resolution
 from mkframe.runtime.accounting import attributed_to
 from mkframe.runtime.cache import Entry
 
@@ -102,6 +103,12 @@ class Cascade:
     scaling: Scaling
     channels: Channels
     steps: tuple[TrainedStep, ...]
+    resolution: Resolution | None = None
+    """Format 1 has none."""
+
+    @property
+    def learned(self) -> Resolution:
+        return self.resolution or Resolution.unknown(self.scaling)
 
     @property
     def proposes(self) -> bool:
@@ -119,14 +126,25 @@ class Cascade:
             yield detections
 
     def detect(
-        self, image: Pixels, size: tuple[int, int], name: str, given: Detections | None = None
+        self,
+        image: Pixels,
+        size: tuple[int, int],
+        name: str,
+        given: Detections | None = None,
+        wanted: Callable[[Floats], Mask] | None = None,
     ) -> Detections:
-        """Boxes in an image at the working size. They, and those given, are for the original's."""
+        """Boxes in an image at the working size. They, and those given, are for the original's.
+
+        `wanted` says which of the first step's boxes, at the working size, go on.
+        """
         extract = functools.partial(self._extract, image, name)
         groups = word_groups_of(self.channels)
         view = View(name, (image.shape[1], image.shape[0]), extract, word_groups=groups)
         given = given or dict.fromkeys(self.classes, NOTHING)
-        *_, detections = self.run(view, rescaled_detections(given, size, view.size))
+        first = self.steps[0].apply(view, rescaled_detections(given, size, view.size))
+        if wanted:
+            first = map_boxes(lambda found: found[wanted(found.boxes)], first)
+        *_, detections = first, *self.run(view, first, start=1)
         return rescaled_detections(detections, view.size, size)
 
     def _extract(self, image: Pixels, name: str, channel: str) -> FeatureMap:

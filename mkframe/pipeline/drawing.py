@@ -1,74 +1,108 @@
-"""Boxes drawn on an image."""
+"""Detections drawn on an image, so that the objects stay visible however crowded they are."""
 
 import colorsys
-import itertools
-import os
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+import functools
+from collections import Counter
+from collections.abc import Sequence
+from typing import cast
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from mkframe.data.image_search import DRAWN, image_stem
-from mkframe.data.images import Scaling, read_image
+from mkframe.data.tiles import Size
+from mkframe.ops.arrays import Floats, Pixels
+from mkframe.ops.boxes import areas, intersection_over_area, rescaled
 from mkframe.pipeline.model import Detection
 
-LONG_SIDE = 1600
-_MARK = b"Drawn by mkframe"
-_THREADS = min(os.cpu_count() or 1, 8)
+STYLES = ("captions", "boxes", "dots")
+"""From the sparsest scene to the most crowded."""
+LONG_SIDE, OVERVIEW_SIDE = 1600, 4000
+MOST_CAPTIONS = 30
+SMALLEST_BOX = 12
+"""In drawn pixels. A smaller box would be mostly outline."""
+_LEGEND_ROWS = 12
 
 
-def drawn(
-    results: Iterable[tuple[Path, list[Detection]]], folder: Path, classes: Sequence[str]
-) -> Iterator[tuple[Path, list[Detection]]]:
-    """Pass the results on, while threads draw them into the folder.
-
-    A drawing replaces nothing but a drawing of an earlier call.
-    """
-
-    def save(path: Path, detections: Sequence[Detection], name: str) -> None:
-        draw_detections(path, detections, classes).save(folder / name, quality=90, comment=_MARK)
-
-    taken: set[str] = set()
-    pending: deque[Future[None]] = deque()
-    numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
-    with ThreadPoolExecutor(_THREADS) as threads:
-        for path, detections in results:
-            stem = image_stem(path)
-            names = itertools.chain([stem + DRAWN], (f"{stem}-{n}{DRAWN}" for n in numbers[stem]))
-            name = next(x for x in names if x.casefold() not in taken and _is_free(folder / x))
-            taken.add(name.casefold())
-            pending.append(threads.submit(save, path, detections, name))
-            if len(pending) > _THREADS:
-                pending.popleft().result()
-            yield path, detections
-        for drawing in pending:
-            drawing.result()
+def drawn_size(size: Size, detections: Sequence[Detection]) -> Size:
+    """At most 1,600 pixels long or, where the objects would be too small there, 4,000."""
+    wanted = 2 * SMALLEST_BOX * max(size) / _typical_side(_boxes(detections))
+    factor = min(np.clip(wanted, LONG_SIDE, OVERVIEW_SIDE) / max(size), 1)
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
 
-def _is_free(path: Path) -> bool:
-    if path.is_symlink() or not path.is_file():
-        return not os.path.lexists(path)
-    with path.open("rb") as file:
-        return _MARK in file.read(100)
+def style_for(detections: Sequence[Detection], size: Size, drawn: Size) -> str:
+    """Captions if they would cover no other box, and dots if boxes would hide the objects."""
+    boxes = rescaled(_boxes(detections), size, drawn)
+    if _typical_side(boxes) < SMALLEST_BOX and len(boxes) > MOST_CAPTIONS:
+        return "dots"
+    if len(boxes) > MOST_CAPTIONS:
+        return "boxes"
+    font = _font(drawn)
+    captions = np.array(
+        [_caption(x, box, font, drawn)[1] for x, box in zip(detections, boxes, strict=True)]
+    )
+    covered = intersection_over_area(boxes[:, None], captions.reshape(1, -1, 4)).sum(axis=1)
+    return "boxes" if np.count_nonzero(covered > 0.1) > len(boxes) / 5 else "captions"
 
 
 def draw_detections(
-    path: Path, detections: Sequence[Detection], classes: Sequence[str]
+    pixels: Pixels, size: Size, detections: Sequence[Detection], classes: Sequence[str], style: str
 ) -> Image.Image:
-    """The image, at most 1600 pixels long, with the best boxes on top."""
-    pixels, (width, _) = read_image(path, Scaling(LONG_SIDE))
+    """`pixels` show an image of this `size`. The best boxes are on top."""
     image = Image.fromarray(pixels)
-    pen, scale = ImageDraw.Draw(image), image.width / width
-    line = max(2, max(image.size) // 400)
-    font = ImageFont.load_default(6 * line)
-    for label, score, box in reversed(detections):
-        hue = classes.index(label) * 0.618 % 1  # the golden ratio keeps any number of hues apart
-        colour = tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.65, 1))
-        x1, y1, x2, y2 = (scale * value for value in box)
-        pen.rectangle((x1, y1, x2, y2), outline=colour, width=line)
-        caption, corner = f"{label} {score:.2f}", (x1 + line, y1)
-        pen.rectangle(pen.textbbox(corner, caption, font), fill=colour)
-        pen.text(corner, caption, "black", font)
+    pen, font = ImageDraw.Draw(image, "RGBA"), _font(image.size)
+    boxes = rescaled(_boxes(detections), size, image.size)
+    line = int(np.clip(_typical_side(boxes) / 20, 1, max(2, max(image.size) // 400)) + 0.5)
+    colours = {label: _colour(number) for number, label in enumerate(classes)}
+    for detection, box in zip(detections[::-1], boxes[::-1].tolist(), strict=True):
+        colour = colours[detection.label]
+        if style == "dots":
+            radius = np.clip(min(box[2] - box[0], box[3] - box[1]) / 5, 2.5, 4 * line)
+            pen.circle(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), radius, colour, "black")
+            continue
+        pen.rectangle(box, outline=colour, width=line)
+        if style == "captions":
+            text, place = _caption(detection, box, font, image.size)
+            pen.rectangle(place, (*colour, 170))
+            pen.text(place[:2], text, "black", font)
+    if style != "captions":  # a legend names the classes instead
+        counts = Counter(detection.label for detection in detections).most_common(_LEGEND_ROWS)
+        for row, (label, count) in enumerate(counts):
+            text, top = f" {label}: {count:,} ", row * _line_height(font)
+            pen.rectangle(
+                (0, top, font.getlength(text), top + _line_height(font) - 1), (0, 0, 0, 130)
+            )
+            pen.text((0, top), text, colours[label], font)
     return image
+
+
+def _caption(
+    detection: Detection, box: Sequence[float], font: ImageFont.FreeTypeFont, size: Size
+) -> tuple[str, tuple[float, float, float, float]]:
+    """Its text and its place: above the box, as far as the image allows."""
+    text = f" {' '.join(detection.label.split())} {detection.score:.2f} "
+    width, height = font.getlength(text), _line_height(font)
+    x, y = max(min(box[0], size[0] - width), 0), max(box[1] - height, 0)
+    return text, (x, y, x + width, y + height)
+
+
+@functools.lru_cache(8)
+def _font(size: Size) -> ImageFont.FreeTypeFont:
+    return cast(ImageFont.FreeTypeFont, ImageFont.load_default(max(11, max(size) // 80)))
+
+
+def _line_height(font: ImageFont.FreeTypeFont) -> int:
+    return sum(font.getmetrics())
+
+
+def _colour(number: int) -> tuple[int, ...]:
+    hue = (0.15 + number * 0.618) % 1  # the golden ratio keeps any number of hues apart
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.75, 1))
+
+
+def _boxes(detections: Sequence[Detection]) -> Floats:
+    return np.array([detection.box for detection in detections]).reshape(-1, 4)
+
+
+def _typical_side(boxes: Floats) -> float:
+    return max(float(np.median(areas(boxes))), 1e-6) ** 0.5 if len(boxes) else np.inf

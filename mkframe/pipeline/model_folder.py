@@ -20,6 +20,7 @@ from mkframe.pipeline.contracts.channels import Channel
 from mkframe.pipeline.contracts.component import ImageSize, Options, explain
 from mkframe.pipeline.contracts.registry import Registry
 from mkframe.pipeline.contracts.steps import Step
+from mkframe.pipeline.resolution import Resolution
 from mkframe.runtime import statefile
 from mkframe.runtime.cache import Entry
 from mkframe.runtime.folders import OutputFolder, durable_write
@@ -69,6 +70,7 @@ class Manifest(Options):
     training_images: tuple[str, ...]
     """Digests of the images that it learned from."""
     enlarge: bool = False
+    resolution: Resolution | None = None
     rename: dict[str, str | None] = Field(default_factory=dict)
 
 
@@ -91,6 +93,7 @@ def save_model(contents: Contents, folder: Path) -> None:
         classes=cascade.classes,
         image_size=cascade.scaling.long_side,
         enlarge=cascade.scaling.enlarge,
+        resolution=cascade.resolution,
         channels=tuple(
             SavedChannel(
                 component=channel.component,
@@ -146,7 +149,7 @@ def load_model(folder: Path, registry: Registry) -> Contents:
         )
     steps = tuple(map(trained, manifest.steps))
     scaling = Scaling(manifest.image_size, manifest.enlarge)
-    cascade = Cascade(manifest.classes, scaling, channels, steps)
+    cascade = Cascade(manifest.classes, scaling, channels, steps, manifest.resolution)
     return Contents(cascade, manifest.training_images, manifest.rename)
 
 

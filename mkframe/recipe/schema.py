@@ -64,6 +64,9 @@ class Recipe(Options):
     boxes, wherever the recipe does not state them."""
     small_box: int = Field(default=SMALL_BOX, ge=8, le=256)
     """With `suit_data`, nine boxes in ten get this side in pixels, or more."""
+    tile_zoom: float | None = Field(default=None, ge=0.01, le=8)
+    """Scale every image by this, and train on tiles of `image_size`. With `suit_data`, the boxes
+    decide unless this is stated."""
     channels: Annotated[ListOf[Channel], Field(min_length=1)]
     optional_channels: ListOf[str] = ()
     """Costly channels that are left out where a short trial on training images shows no gain."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import cloudpickle
 
-from mkframe.errors import MkframeError
+from mkframe.errors import MkframeError, import_extra
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.fingerprint import package_digest
 from mkframe.runtime.statefile import atomic_write
@@ -30,10 +30,7 @@ SECONDS_FOR_A_WORKER = 600
 @contextmanager
 def connect(address: str) -> Iterator[Workers]:
     """The cluster's workers, once each is known to run the same code and to see the cache."""
-    try:
-        distributed: Any = importlib.import_module("distributed")
-    except ImportError as error:
-        raise MkframeError('A scheduler needs Dask: pip install "mkframe[cluster]".') from error
+    distributed = import_extra("distributed", "cluster", "A Dask scheduler")
     try:
         client = distributed.Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -4,11 +4,14 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from typing import Any
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES = 30
+_SHOWN: list[Any] = []
+"""The display on the terminal, if any. Work within other work adds its bar to it."""
 
 
 @contextmanager
@@ -34,8 +37,14 @@ def _bar(title: str, total: int) -> Iterator[Callable[[], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(escape(title), total=total)
+    with ExitStack() as stack:
+        if not _SHOWN:
+            new = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            _SHOWN.append(stack.enter_context(new))
+            stack.callback(_SHOWN.clear)
+        bar = _SHOWN[0]
+        task = bar.add_task(escape(title), total=total or None)
+        stack.callback(bar.remove_task, task)
         yield lambda: bar.advance(task)
 
 

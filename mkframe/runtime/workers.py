@@ -4,7 +4,7 @@ import functools
 import itertools
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -50,11 +50,17 @@ class Workers:
         with progress(title, total) as advance:
             yield replace(self, advance=advance)
 
-    def stream(self, title: str, tasks: Sequence[Task[T]], at_once: int = 0) -> Iterator[T]:
-        """The tasks' results, in order. `at_once` limits how many run together, to save memory."""
-        bar = nullcontext(self.advance) if self.advance else progress(title, len(tasks))
+    def stream(
+        self, title: str, tasks: Iterable[Task[T]], at_once: int = 0, total: int = 0
+    ) -> Iterator[T]:
+        """The tasks' results, in order. `at_once` limits how many run together, to save memory.
+
+        An iterator of about `total` tasks is read only as the workers become free.
+        """
+        total = len(tasks) if isinstance(tasks, Sized) else total
+        bar = nullcontext(self.advance) if self.advance else progress(title, total)
         account, phase = current_account(), Phase(at_once, [])
-        if tasks:
+        if total:
             account.phases.append(phase)
         with bar as advance:
             for result, seconds in self._results(
@@ -78,18 +84,26 @@ class Workers:
         self.run(title, missing, at_once)
         return list(tasks)
 
-    def _results(self, tasks: Sequence[Task[T]], at_once: int) -> Iterator[tuple[T, Any]]:
+    def _results(self, tasks: Iterable[Task[T]], at_once: int) -> Iterator[tuple[T, Any]]:
         if self.executor is None:
             for task in tasks:
                 with current_account().paused():
                     outcome = _run_with_account(task)
                 yield outcome
             return
-        done = 0
+        waiting = iter(tasks)
+        unfinished: deque[Task[T]] = deque()
+
+        def taken() -> Iterator[Task[T]]:
+            for task in waiting:
+                unfinished.append(task)
+                yield task
+
         for deaths in itertools.count(1):
             try:
-                for outcome in _in_order(self.executor, tasks[done:], at_once):
-                    done += 1
+                again = itertools.chain(list(unfinished), taken())
+                for outcome in _in_order(self.executor, again, at_once):
+                    unfinished.popleft()
                     yield outcome
                 return
             except BrokenExecutor as error:
@@ -102,9 +116,8 @@ class Workers:
 
 
 def _in_order(
-    executor: Executor, tasks: Sequence[Task[T]], at_once: int
+    executor: Executor, waiting: Iterator[Task[T]], at_once: int
 ) -> Iterator[tuple[T, Any]]:
-    waiting = iter(tasks)
     submitted: deque[Future[tuple[T, Any]]] = deque()
     while True:
         running = {future for future in submitted if not future.done()}

@@ -7,25 +7,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mkframe.data.annotations import Split
-from mkframe.data.census import FINDABLE_BOX, Census
+from mkframe.data.census import Census
 from mkframe.data.label_checks import label_warnings
 from mkframe.data.repairs import report
 from mkframe.data.results.found import Found
 from mkframe.errors import MkframeError
-from mkframe.evaluation.matching import by_class
 from mkframe.evaluation.precision_recall import Scores, score
-from mkframe.ops.boxes import rescaled_detections
 from mkframe.pipeline.cascade import Cascade
 from mkframe.pipeline.model import Model
+from mkframe.pipeline.resolution import Resolution
 from mkframe.recipe.schema import Recipe
 from mkframe.recipe.splits import read_splits
 from mkframe.runtime.accounting import Phase, new_account
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.workers import Workers
 from mkframe.training.diagnosis import Diagnosis, diagnose
+from mkframe.training.held_out import HeldOut
 from mkframe.training.images import TrainingImage
 from mkframe.training.mirroring import may_mirror
-from mkframe.training.runner import Fold, held_out_detections
+from mkframe.training.runner import Fold
+from mkframe.training.steps import Trained
+from mkframe.training.tiles import TiledSplit, with_tiles
 from mkframe.training.train import train_cascade, wanted_classes
 
 log = logging.getLogger(__name__)
@@ -67,30 +69,30 @@ def run_experiment(recipe: Recipe, cache: Cache, workers: Workers) -> Outcome:
         if out_of_fold:
             options = recipe.training.filled({"folds": SCORED_FOLDS})
             recipe = recipe.model_copy(update={"training": options})
-        recipe = prepared(recipe, training, cache, workers)
-        trained = train_cascade(recipe, training, cache, workers, cross_fit_all=out_of_fold)
+        recipe, trained, tiled = _trained(recipe, training, cache, workers, out_of_fold)
         if out_of_fold and len(trained.folds) == 1:
             log.warning("One image cannot be both learned from and scored, so there is no AP.")
             unscored = [dataclasses.replace(x, objects=None) for x in test.records]
             test = dataclasses.replace(test, records=tuple(unscored))
-        images = [TrainingImage(record, recipe.scaling) for record in test.records]
-        parts = [Fold(trained.runner, images)]
+        runner = trained.runner
         if out_of_fold and test.is_annotated:
-            parts, test = list(trained.folds), dataclasses.replace(test, name=OUT_OF_FOLD)
-        log.info("Detecting in %d images of '%s'", len(images), test.name)
-        found = _detect(parts, images)
+            test = dataclasses.replace(test, name=OUT_OF_FOLD)
+            held_out = HeldOut(runner, test, trained.folds, tiled)
+        else:
+            held_out = HeldOut.of_test(runner, test)
+        log.info("Detecting in %d images of '%s'", len(test.records), test.name)
+        found = held_out.found(range(len(recipe.steps)))
         scores, stage_scores, diagnosis = None, {}, None
         if test.is_annotated:
             metric = recipe.metric or test.metric
             scores = score(found, test.records, metric)
-            for title, numbers in _cut_short(trained.runner.cascade, len(recipe.stages)).items():
-                shorter = [Fold(runner.with_only(numbers), own) for runner, own in parts]
+            for title, numbers in _cut_short(runner.cascade, len(recipe.stages)).items():
                 whole = len(numbers) == len(recipe.steps)
                 stage_scores[title] = (
-                    scores if whole else score(_detect(shorter, images), test.records, metric)
+                    scores if whole else score(held_out.found(numbers), test.records, metric)
                 )
-            diagnosis = diagnose(parts)
-    model = Model(trained.runner.cascade, tuple(x.digest for x in training.records), recipe.rename)
+            diagnosis = diagnose(_diagnosed(held_out, recipe))
+    model = Model(runner.cascade, tuple(x.digest for x in training.records), recipe.rename)
     costs = dict(sorted(account.seconds.items(), key=lambda item: -item[1]))
     seconds = time.monotonic() - start
     return Outcome(
@@ -110,20 +112,45 @@ def suited(recipe: Recipe, training: Split) -> Recipe:
     """The recipe as it suits the training boxes. What is amiss with them goes to the log."""
     census = Census.of(training.records, set(wanted_classes(recipe, training)), recipe.small_box)
     recipe = recipe.suited(census)
-    report(training, label_warnings(training))
-    log.info(
-        "Working at a long side of %d pixels. %.1f%% of the boxes are too small to find there "
-        "(under %d pixels).",
-        recipe.image_size, 100 * census.share_too_small(recipe.image_size), FINDABLE_BOX,
-    )  # fmt: skip
+    if recipe.tile_zoom is None:
+        report(training, label_warnings(training))
+        log.info("Working at a long side of %d pixels.", recipe.image_size)
     return recipe
 
 
-def _detect(parts: Sequence[Fold], images: Sequence[TrainingImage]) -> dict[str, Found]:
-    """In the order of `images`, each of which one part holds."""
-    found = held_out_detections(parts)
-    in_order = [rescaled_detections(found[x], x.size, x.original_size) for x in images]
-    return by_class(in_order, parts[0].runner.cascade.classes)
+def _trained(
+    recipe: Recipe, training: Split, cache: Cache, workers: Workers, out_of_fold: bool
+) -> tuple[Recipe, Trained, TiledSplit | None]:
+    """On whole images, or on their tiles."""
+    classes, tiled = wanted_classes(recipe, training), None
+    recipe = with_tiles(recipe, training.records, classes)
+    if recipe.tile_zoom:
+        report(training, label_warnings(training))
+        resolution = Resolution.of(training.records, classes, recipe.tile_zoom)
+        tiled = TiledSplit.of(training, recipe, resolution, cache, workers)
+        log.info(
+            "Working on %d tiles of up to %d pixels, cut from the images at %g times their size.",
+            len(tiled.tiles.records), recipe.image_size, recipe.tile_zoom,
+        )  # fmt: skip
+    learned = tiled.tiles if tiled else training
+    recipe = prepared(recipe, learned, cache, workers)
+    trained = train_cascade(recipe, learned, cache, workers, cross_fit_all=out_of_fold)
+    classes = list(trained.runner.cascade.classes)
+    resolution = Resolution.of(training.records, classes, recipe.tile_zoom or recipe.scaling)
+    runner = trained.runner.with_cascade(resolution=resolution)
+    return recipe, dataclasses.replace(trained, runner=runner), tiled
+
+
+def _diagnosed(held_out: HeldOut, recipe: Recipe) -> Sequence[Fold]:
+    """The folds or, if no test image was seen whole, the test images' tiles."""
+    if any(fold.held_out for fold in held_out.folds):
+        return held_out.folds
+    runner, split = held_out.runner, held_out.split
+    if recipe.tile_zoom:
+        split = TiledSplit.of(
+            split, recipe, runner.cascade.learned, runner.cache, runner.workers
+        ).tiles
+    return [Fold(runner, [TrainingImage(record, recipe.scaling) for record in split.records])]
 
 
 def _cut_short(cascade: Cascade, stages: int) -> dict[str, list[int]]:

@@ -14,9 +14,10 @@ from mkframe.data.repairs import Renaming, repaired
 from mkframe.errors import MkframeError
 from mkframe.pipeline.contracts.datasets import DataSet
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
-from mkframe.recipe.schema import load_recipe
+from mkframe.recipe.schema import Recipe, load_recipe
 from mkframe.recipe.sources import recognise
 from mkframe.recipe.splits import near_any
+from mkframe.training.tiles import with_tiles
 from mkframe.training.train import learnable_classes
 
 
@@ -47,8 +48,10 @@ def check_data(
     refusals = [fault for name, fault in faults.items() if name in used]
     learned = _records(plan.train, splits)
     census, in_both = Census.of(learned, set(known)), []
+    recipe = load_recipe("default", (), registry)
     if not refusals:
-        refusals = _refusals(Split("train", splits[used[0]].source, learned), registry)
+        recipe = with_tiles(recipe, learned, known)
+        refusals = _refusals(Split("train", splits[used[0]].source, learned), recipe)
         if plan.test:
             in_both = [record.id for record in near_any(learned, _records(plan.test, splits))]
     return {
@@ -68,8 +71,9 @@ def check_data(
         "train": plan.train.split,
         "test": plan.test and plan.test.split,
         "in_both": in_both,
-        "image_size": census.image_size,
-        "share_too_small": census.share_too_small(census.image_size),
+        "image_size": recipe.image_size if recipe.tile_zoom else census.image_size,
+        "tile_zoom": recipe.tile_zoom,
+        "share_too_small": census.share_too_small(recipe.tile_zoom),
     }
 
 
@@ -81,10 +85,10 @@ def _records(dataset: DataSet, splits: Mapping[str, Split]) -> tuple[Record, ...
     return tuple(itertools.chain(*(splits[x].records for x in _parts(dataset, splits))))
 
 
-def _refusals(training: Split, registry: Registry) -> list[str]:
+def _refusals(training: Split, recipe: Recipe) -> list[str]:
     """What keeps `train` from starting on images that can be read."""
     try:
-        learnable_classes(load_recipe("default", (), registry), training)
+        learnable_classes(recipe, training)
     except MkframeError as error:
         return [str(error)]
     return []

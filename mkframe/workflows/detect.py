@@ -5,26 +5,29 @@ import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from mkframe.data import video
 from mkframe.data.image_search import Paths, find_images, image_stem
-from mkframe.data.images import file_and_page
+from mkframe.data.images import file_and_page, is_video_name
 from mkframe.data.repairs import class_key
-from mkframe.data.results import csv_files, json_files, voc_files
+from mkframe.data.results import csv_files, geojson_files, json_files, voc_files
 from mkframe.data.results.formats import check_replaceable
 from mkframe.data.results.image_names import image_id, places_by_name
 from mkframe.errors import ImageError, MkframeError, did_you_mean
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
-from mkframe.pipeline.drawing import drawn
+from mkframe.pipeline.drawing import STYLES
+from mkframe.pipeline.drawn_files import Drawings
 from mkframe.pipeline.model import Detection, Model, load
+from mkframe.pipeline.scales import Scale, checked_scale
 from mkframe.runtime.folders import is_stream, make_folder, output_file
 from mkframe.runtime.pools import WorkersLike
 
 log = logging.getLogger(__name__)
 
-FORMATS = ("jsonl", "coco", "voc", "csv", "counts")
+FORMATS = ("jsonl", "coco", "voc", "csv", "counts", "geojson")
 _CocoIds: TypeAlias = tuple[Mapping[Path, int | str], Mapping[str, int | str]]
 
 
@@ -33,23 +36,27 @@ def detect(
     images: Paths,
     *,
     min_score: float | None = None,
+    scale: Scale = "auto",
     output_format: str = "jsonl",
     out: str | os.PathLike[str] | None = None,
     data: str | os.PathLike[str] | None = None,
     draw: str | os.PathLike[str] | None = None,
+    draw_style: str = "auto",
     workers: WorkersLike = None,
     plugins: PluginFiles = (),
 ) -> list[ImageError]:
-    """Write the detections to `out` or to standard output. Returns the images that failed.
+    """Write the detections to `out` or to standard output. Returns the files that failed.
 
     VOC files go to the folder `out`, by default `detections`. COCO results take their ids from
     the data set `data`, if one is given.
     """
-    if output_format not in FORMATS:
-        raise MkframeError(
-            f"There is no format '{output_format}'. {did_you_mean(output_format, FORMATS)}"
-        )
-    plugins = list(plugins)
+    for kind, name, known in (
+        ("format", output_format, FORMATS),
+        ("style", draw_style, ("auto", *STYLES)),
+    ):
+        if name not in known:
+            raise MkframeError(f"There is no {kind} '{name}'. {did_you_mean(name, known)}")
+    plugins, scale = list(plugins), checked_scale(scale)
     detector = model if isinstance(model, Model) else load(model, plugins)
     folder = Path(out or "detections")
     if output_format == "voc":
@@ -58,21 +65,28 @@ def detect(
         check_replaceable((folder / name for name in names), ["voc"])
     elif out is not None:
         check_replaceable([Path(out)], set(FORMATS) - {"voc"})
-    files = find_images(images)
+    files = find_images(images, videos=True)
+    frames = ["frame"] * any(file_and_page(file)[1] for file in files)
+    if any(map(is_video_name, files)):
+        video.library()  # if it is missing, that shows before the work
+        frames = ["frame", "time"]
     failures: list[ImageError] = []
+    times: dict[Path, float] = {}
 
     def readable() -> Iterator[tuple[Path, list[Detection]]]:
-        for path, found in detector.detect_found(files, min_score, workers):
-            if isinstance(found, ImageError):
-                log.error("%s", found)
-                failures.append(found)
-                continue
-            yield path, found
+        for path, result in detector.scan(files, workers, scale):
+            if result.error:
+                log.error("%s", result.error)
+                failures.append(result.error)
+            if result.time is not None:
+                times[path] = result.time
+            if result.found is not None:
+                yield path, detector.listed(result.found, min_score)
 
-    results = readable()
+    results: Iterable[tuple[Path, list[Detection]]] = readable()
     if draw:
         make_folder(Path(draw))
-        results = drawn(results, Path(draw), detector.classes)
+        results = Drawings(Path(draw), detector.classes, draw_style).of(results)
 
     match output_format:
         case "voc":
@@ -84,11 +98,13 @@ def detect(
         case "coco":
             lines = json_files.as_coco(results, *_coco_ids(detector, files, data, plugins))
         case "csv":
-            lines = csv_files.as_csv(results)
+            lines = csv_files.as_csv(results, frames, times)
         case "counts":
-            lines = csv_files.as_counts(results, detector.classes)
+            lines = csv_files.as_counts(results, detector.classes, frames, times)
+        case "geojson":
+            lines = geojson_files.as_geojson(results, geojson_files.georeferences(files), times)
         case _:
-            lines = json_files.as_lines(results)
+            lines = json_files.as_lines(results, times)
     if out is None:
         sys.stdout.writelines(lines)
         return failures

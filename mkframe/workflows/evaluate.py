@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import os
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from mkframe.evaluation.matching import by_class
 from mkframe.evaluation.precision_recall import METRICS, Scores, score
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
 from mkframe.pipeline.model import Model, load, model_folder
+from mkframe.pipeline.scales import Scale
 from mkframe.recipe.sources import recognise
 from mkframe.recipe.splits import read_split
 from mkframe.report.tables import left_out_notes
@@ -30,6 +32,7 @@ def evaluate(
     *,
     split: str | None = None,
     metric: str | None = None,
+    scale: Scale = "auto",
     data_format: str | None = None,
     rename: Renaming | None = None,
     workers: WorkersLike = None,
@@ -55,7 +58,7 @@ def evaluate(
         )
         if split is None and len(source.splits) == 1:
             truth = _unseen(truth, detections)
-        found = _detect(detections, annotated(truth), workers)
+        found = _detect(detections, annotated(truth), workers, scale)
     else:
         given = read_external(source, Path(detections), split, need_images=False, rename=rename)
         truth = annotated(given.split)
@@ -88,16 +91,16 @@ def _unseen(split: Split, model: Model) -> Split:
     return dataclasses.replace(split, records=records)
 
 
-def _detect(model: Model, split: Split, workers: WorkersLike) -> dict[str, Found]:
+def _detect(model: Model, split: Split, workers: WorkersLike, scale: Scale) -> dict[str, Found]:
     seen = len({record.digest for record in split.records} & set(model.training_images))
     if seen:
         log.warning("The model learned from %d of these images, so its APs are too good.", seen)
     results = []
     images = [record.path for record in split.records if record.path]
-    for result in model.scan(images, workers, whole=False):
-        if isinstance(result, ImageError):
-            raise result
-        results.append(result[0])
+    for _, result in model.scan(images, workers, scale, whole=False):
+        if result.error or result.found is None:
+            raise cast(ImageError, result.error)
+        results.append(result.found)
     return by_class(results, model.classes)
 
 

@@ -7,7 +7,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageFile, ImageOps
 
-from mkframe.data.images import Scaling, image_info, image_size, page_path, read_file, read_image
+from mkframe.data.images import Scaling, image_info, image_size, page_path, read_image
+from mkframe.data.rasters import open_raster
 from mkframe.errors import ImageError
 
 
@@ -188,13 +189,13 @@ def test_a_cut_is_found_and_told_from_a_missing_end_marker(
     content, whole = path.read_bytes(), pixels_of(path)
     assert not image_info(path, content + b"a motion photo's video").cut_short
     path.write_bytes(content[:-end])
-    pixels, _, info = read_file(path, Scaling(500), whole=True)
-    assert info.cut_short and (pixels == whole).all()
+    with open_raster(path, whole=True) as raster:
+        assert raster.info.cut_short and (raster.whole(raster.size) == whole).all()
     for length in (len(content) // 2, len(content) - 40):
         path.write_bytes(content[:length])
         assert np.abs(pixels_of(path)[:20] - whole[:20].astype(int)).mean() < 5
-        with pytest.raises(ImageError, match="cut short"):
-            read_file(path, Scaling(500), whole=True)
+        with pytest.raises(ImageError, match="cut short"), open_raster(path, whole=True):
+            pass
 
 
 @pytest.mark.parametrize("name", ["a.bmp", "a.tif", "a.webp", "a.gif"])

@@ -135,7 +135,7 @@ def test_one_class_without_a_split_or_a_negative_image(quick, tmp_path, command)
         for word in ("--rename", f"{x}=thing")
     ]
     done = command("train", data, "--out", tmp_path / "model", *settings, *merged, "--workers", 1)
-    assert "too small to find" in done.stderr
+    assert "Working at a long side of" in done.stderr
     assert "precision" in done.stdout
     assert mkframe.load(tmp_path / "model").classes == ("thing",)
     assert "in 30 images of 'out-of-fold'" in done.stderr

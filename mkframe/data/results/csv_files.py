@@ -8,7 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mkframe.data.csv_text import CsvHeader, with_decimal_point
-from mkframe.data.results.listing import FROM_ONE, Listing, Results, parsed, short
+from mkframe.data.results.listing import (
+    FROM_ONE,
+    Listing,
+    Results,
+    Times,
+    parsed,
+    short,
+    source_columns,
+    source_name,
+)
 from mkframe.errors import MkframeError
 from mkframe.ops.arrays import Floats
 
@@ -28,19 +37,25 @@ def csv_line(cells: Iterable[object]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def as_csv(results: Results) -> Iterator[str]:
-    yield csv_line(COLUMNS)
+def as_csv(results: Results, frames: Sequence[str], times: Times) -> Iterator[str]:
+    """`frames` has the columns that stacks and videos add: `frame`, and `time`."""
+    yield csv_line([*COLUMNS, *frames])
     for path, detections in results:
+        source = source_columns(path, times)
         for label, score, box in detections:
             corners = (box + FROM_ONE).round(2).tolist()
-            yield csv_line([str(path), label, short(score), *corners])
+            yield csv_line(
+                [source["image"], label, short(score), *corners, *map(source.get, frames)]
+            )
 
 
-def as_counts(results: Results, classes: Sequence[str]) -> Iterator[str]:
-    yield csv_line(["image", *classes])
+def as_counts(
+    results: Results, classes: Sequence[str], frames: Sequence[str], times: Times
+) -> Iterator[str]:
+    yield csv_line(["image", *frames, *classes])
     for path, detections in results:
-        counts = Counter(label for label, _, _ in detections)
-        yield csv_line([str(path), *(counts[label] for label in classes)])
+        source, counts = source_columns(path, times), Counter(label for label, _, _ in detections)
+        yield csv_line([*map(source.get, ("image", *frames)), *(counts[x] for x in classes)])
 
 
 def holds_counts(path: Path) -> bool:
@@ -69,6 +84,8 @@ def read(path: Path, text: str) -> Listing:
 
     def as_row(row: tuple[int, list[str]]) -> list[str]:
         image, label, *numbers = (row[1][column].removeprefix("'") for column in columns)
+        if "frame" in header.names:
+            image = source_name(image, row[1][header.names.index("frame")])
         return [image, label, *(with_decimal_point(number, mark) for number in numbers)]
 
     def rewritten(scores: Floats, out: Path) -> dict[Path, str]:

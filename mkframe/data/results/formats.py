@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from mkframe.data.files import LARGE_FILE, read_text
-from mkframe.data.results import csv_files, json_files, voc_files, yolo_files
+from mkframe.data.results import csv_files, geojson_files, json_files, voc_files, yolo_files
 from mkframe.data.results.listing import Listing
 from mkframe.errors import MkframeError
 from mkframe.ops.arrays import Floats
@@ -55,6 +55,8 @@ def check_replaceable(paths: Iterable[Path], forms: Collection[str]) -> None:
 
 
 def _form(path: Path) -> str | None:
+    if geojson_files.holds_detections(path):
+        return "geojson"
     try:
         return "counts" if csv_files.holds_counts(path) else read_listing(path).form
     except MkframeError:

@@ -7,7 +7,16 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from mkframe.data.results.listing import MISTAKES, Listing, Results, parsed, short
+from mkframe.data.results.listing import (
+    MISTAKES,
+    Listing,
+    Results,
+    Times,
+    parsed,
+    short,
+    source_columns,
+    source_name,
+)
 from mkframe.errors import MkframeError
 from mkframe.ops.arrays import Floats
 
@@ -15,11 +24,12 @@ _LINE = '{"image": "a.jpg", "label": "car", "score": 0.9, "box": [x1, y1, x2, y2
 _COCO = '{"image_id": 1, "category_id": 3, "score": 0.9, "bbox": [x, y, width, height]}'
 
 
-def as_lines(results: Results) -> Iterator[str]:
+def as_lines(results: Results, times: Times | None = None) -> Iterator[str]:
     for path, detections in results:
+        source = source_columns(path, times)
         for label, score, box in detections:
             corners = [round(value, 2) for value in box]
-            item = {"image": str(path), "label": label, "score": short(score), "box": corners}
+            item = source | {"label": label, "score": short(score), "box": corners}
             yield json.dumps(item) + "\n"
 
 
@@ -32,7 +42,7 @@ def as_coco(
     for path, detections in results:
         for label, score, (x1, y1, x2, y2) in detections:
             item = {
-                "image_id": image_ids[path],
+                "image_id": image_ids.get(path, path.as_posix()),
                 "category_id": class_ids[label],
                 "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
                 "score": short(score),
@@ -53,7 +63,7 @@ def read_lines(path: Path, text: str) -> Listing:
     def as_row(line: tuple[int, str]) -> tuple[Any, ...]:
         item = json.loads(line[1])
         box = _box(item, "box")
-        return item["image"], item["label"], item["score"], *box
+        return source_name(item["image"], item.get("frame")), item["label"], item["score"], *box
 
     def rewritten(scores: Floats, out: Path) -> dict[Path, str]:
         pairs = zip(lines, scores.tolist(), strict=True)

@@ -1,6 +1,6 @@
 """Detections as a file lists them, whatever its format."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -8,12 +8,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mkframe.data.files import LARGE_FILE, read_text
+from mkframe.data.images import file_and_page, page_path
 from mkframe.errors import MkframeError
 from mkframe.ops.arrays import Floats
 
 Box: TypeAlias = tuple[float, float, float, float]
 Results: TypeAlias = Iterable[tuple[Path, Sequence[tuple[str, float, Box]]]]
 """What the writers take: each image's file, with its labels, scores and boxes."""
+Times: TypeAlias = Mapping[Path, float]
+"""In seconds, of the frames of videos."""
 
 MISTAKES = (ValueError, LookupError, TypeError, RecursionError, OverflowError)
 FROM_ONE = np.array([1, 1, 0, 0])
@@ -48,6 +51,18 @@ def text_rows(files: Iterable[Path]) -> Iterator[tuple[Path, int, list[str]]]:
         for number, line in enumerate(read_text(file, LARGE_FILE).splitlines(), 1):
             if words := line.strip().rsplit(None, 5):
                 yield file, number, words
+
+
+def source_columns(path: Path, times: Times | None) -> dict[str, Any]:
+    """The `image` of a row and, in a stack or a video, its `frame` from 0 and its `time`."""
+    file, page = file_and_page(path)
+    columns: dict[str, Any] = {"image": str(file)} | ({"frame": page - 1} if page else {})
+    return columns | ({"time": times[path]} if times and path in times else {})
+
+
+def source_name(image: str, frame: Any) -> str:
+    """The name of the image or page that those columns stand for."""
+    return image if frame in (None, "") else str(page_path(Path(image), int(frame) + 1))
 
 
 def short(score: float) -> float:
