@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""The `errno` values of a disk or quota that is full."""
 UNDECODABLE = (
     *(OSError, ValueError, SyntaxError, EOFError, LookupError, RuntimeError, TypeError),
     *(ArithmeticError, struct.error, zlib.error),

@@ -30,6 +30,9 @@ def train(
         str | None,
         Option(help="A recipe's path or name. [default: the one a plugin offers, or default]"),
     ] = None,
+    partial: Annotated[
+        bool, Option("--partial", help="Not every object in DATA has a box.")
+    ] = False,
     settings: o.Settings = None,
     rename: o.Rename = None,
     data_format: o.DataFormat = None,
@@ -42,6 +45,7 @@ def train(
         data,
         out,
         recipe=recipe,
+        partial=partial,
         settings=settings or (),
         data_format=data_format,
         rename=o.renaming(rename),

@@ -19,6 +19,8 @@ DETAILED_SIZE = 480
 
 @dataclass(frozen=True)
 class Census:
+    """Statistics of the training boxes, from which a step chooses its options."""
+
     images: int
     """A recipe that flips counts their mirror images too."""
     sides: Floats

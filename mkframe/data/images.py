@@ -1,5 +1,6 @@
 """Images as they are displayed: 8-bit RGB, turned as their EXIF says."""
 
+import hashlib
 import io
 import math
 import os
@@ -7,9 +8,10 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
+import xxhash
 from PIL import ExifTags, Image
 
 from mkframe.data import truncation
@@ -28,6 +30,7 @@ IMAGE_SUFFIXES = (
     *(".heic", ".heif", ".hif", ".avif", ".jp2", ".j2k", ".ppm", ".pgm", ".pbm", ".pnm"),
     *TIFF_SUFFIXES,
 )
+"""The suffixes of the image files that mkframe reads, in lower case."""
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".flv"),
     *(".mpg", ".mpeg", ".mts", ".m2ts", ".3gp", ".ogv"),
@@ -127,6 +130,16 @@ def image_info(path: Path, content: bytes | None = None) -> ImageInfo:
         return opened.info
 
 
+def digest_and_info(path: Path) -> tuple[str, ImageInfo]:
+    """Of an image that is known to decode. A TIFF need not fit in memory."""
+    with decoding(path):
+        if (content := content_of(path)) is not None:
+            return xxhash.xxh3_128_hexdigest(content), image_info(path, content)
+        with _opened(path, None) as opened, path.open("rb") as file:
+            opened.decode((1, 1))
+            return hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).hexdigest(), opened.info
+
+
 def image_size(path: Path, content: bytes | None = None) -> tuple[tuple[int, int], bool]:
     """The displayed (width, height), and whether EXIF swapped them."""
     info = image_info(path, content)
@@ -162,7 +175,11 @@ def open_image(source: ImageLike, *, whole: bool = False) -> Iterator[Opened]:
 
 def content_of(path: Path) -> bytes | None:
     """None for a TIFF, which may be larger than the memory."""
-    with file_and_page(path)[0].open("rb") as file:
+    try:
+        file = file_and_page(path)[0].open("rb")
+    except ValueError as error:
+        raise ImageError(f"No file can be named {path.name!r}.") from error
+    with file:
         return None if file.peek(4).startswith(_TIFF_STARTS) else file.read()
 
 
@@ -179,7 +196,7 @@ def decoding(source: ImageLike) -> Iterator[None]:
         ) from error
     except FileNotFoundError as error:
         raise ImageError(f"{path} does not exist.") from error
-    except PermissionError as error:
+    except (PermissionError, IsADirectoryError) as error:
         raise ImageError(f"{path} cannot be read: {error.strerror}.") from error
     except UNDECODABLE as error:
         raise ImageError(f"{path} cannot be decoded as an image. Replace or remove it.") from error

@@ -8,11 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-import xxhash
-
 from mkframe.data.annotations import Object, Record, Split
 from mkframe.data.frames import in_displayed_frame
-from mkframe.data.images import ImageInfo, image_info
+from mkframe.data.images import ImageInfo, digest_and_info, image_info
 from mkframe.errors import ImageError, MkframeError, abridged
 
 log = logging.getLogger(__name__)
@@ -108,13 +106,7 @@ def _measured(
 ) -> tuple[Record, ImageInfo | None]:
     if record.path is None:
         raise ImageError(f"There is no image named {record.id}.")
-    try:
-        content = record.path.read_bytes() if need_digest else None
-    except OSError as error:
-        raise ImageError(f"{record.path} cannot be read: {error.strerror}.") from error
-    except ValueError as error:
-        raise ImageError(f"No file can be named {record.path.name!r}.") from error
-    info = image_info(record.path, content)
+    digest, info = digest_and_info(record.path) if need_digest else ("", image_info(record.path))
     for kind, found in (
         ("images that are cut short, used as far as they go", info.cut_short),
         ("images of which only the first three bands are read", info.bands > 3),
@@ -122,7 +114,6 @@ def _measured(
     ):
         if found:
             repairs[kind].append(record.id)
-    digest = xxhash.xxh3_128_hexdigest(content) if content else ""
     return dataclasses.replace(record, digest=digest), info
 
 

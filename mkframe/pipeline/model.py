@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 
 class Detection(NamedTuple):
+    """One object found in an image."""
+
     label: str
     score: float
     box: tuple[float, float, float, float]
@@ -40,6 +42,8 @@ class Detection(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
+    """A trained detector. `load` opens one."""
+
     cascade: Cascade
     training_images: tuple[str, ...]
     """Digests of their content."""

@@ -150,7 +150,7 @@ def relocated(data: Data | None, path: Path, registry: Registry) -> Data:
         if all(part.split in _source(part).splits for part in moved.values()):
             return Data(**moved)
     usual = recognise(path, registry).for_training(scored=False)
-    if usual.test:
+    if usual.test or len(raw_split(usual.train).records) == 1:  # one image is split by area
         return usual
     # An experiment's variants are compared on one fifth, which is cheaper than cross-fitting.
     return Data(**{x: usual.train.model_copy(update={"part": x}) for x in ("train", "test")})

@@ -67,7 +67,8 @@ class Batch:
                 return extracted.get(channel) or entry(channel).read_or(lambda: extract(channel))
 
         objects = image.objects if labelled else ()
-        return View(name, image.size, source, objects, word_groups_of(self.cascade.channels))
+        groups = word_groups_of(channels)
+        return View(name, image.size, source, objects, groups, partial=image.record.partial)
 
     def cut_to(self, steps: int) -> "Batch":
         shorter = dataclasses.replace(self.cascade, steps=self.cascade.steps[:steps])

@@ -21,10 +21,12 @@ from mkframe.recipe.splits import read_splits
 from mkframe.runtime.accounting import Phase, new_account
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.workers import Workers
+from mkframe.training.channel_selection import with_useful_channels
 from mkframe.training.diagnosis import Diagnosis, diagnose
 from mkframe.training.held_out import HeldOut
 from mkframe.training.images import TrainingImage
 from mkframe.training.mirroring import may_mirror
+from mkframe.training.partial_labels import all_partial, warn_if_partial
 from mkframe.training.runner import Fold
 from mkframe.training.steps import Trained
 from mkframe.training.tiles import TiledSplit, with_tiles
@@ -66,7 +68,10 @@ def run_experiment(recipe: Recipe, cache: Cache, workers: Workers) -> Outcome:
     with new_account() as account:
         training, test = read_splits(recipe.data.train, recipe.data.test, rename=recipe.rename)
         out_of_fold = recipe.data.test is None
+        if recipe.partial:
+            training = all_partial(training)
         if out_of_fold:
+            test = training
             options = recipe.training.filled({"folds": SCORED_FOLDS})
             recipe = recipe.model_copy(update={"training": options})
         recipe, trained, tiled = _trained(recipe, training, cache, workers, out_of_fold)
@@ -105,40 +110,41 @@ def prepared(recipe: Recipe, training: Split, cache: Cache, workers: Workers) ->
     if recipe.suit_data and "flip" not in recipe.training.model_fields_set:
         flip = may_mirror(training.records, wanted_classes(recipe, training), cache, workers)
         recipe = recipe.model_copy(update={"training": recipe.training.filled({"flip": flip})})
-    return suited(recipe, training)
+    return with_useful_channels(suited(recipe, training), training, cache, workers)
 
 
 def suited(recipe: Recipe, training: Split) -> Recipe:
-    """The recipe as it suits the training boxes. What is amiss with them goes to the log."""
-    census = Census.of(training.records, set(wanted_classes(recipe, training)), recipe.small_box)
-    recipe = recipe.suited(census)
-    if recipe.tile_zoom is None:
-        report(training, label_warnings(training))
-        log.info("Working at a long side of %d pixels.", recipe.image_size)
-    return recipe
+    """The recipe as it suits the training boxes."""
+    classes = set(wanted_classes(recipe, training))
+    return recipe.suited(Census.of(training.records, classes, recipe.small_box))
 
 
 def _trained(
     recipe: Recipe, training: Split, cache: Cache, workers: Workers, out_of_fold: bool
 ) -> tuple[Recipe, Trained, TiledSplit | None]:
     """On whole images, or on their tiles."""
-    classes, tiled = wanted_classes(recipe, training), None
+    classes = wanted_classes(recipe, training)
     recipe = with_tiles(recipe, training.records, classes)
+    report(training, label_warnings(training))
+    tiled = None
     if recipe.tile_zoom:
-        report(training, label_warnings(training))
         resolution = Resolution.of(training.records, classes, recipe.tile_zoom)
         tiled = TiledSplit.of(training, recipe, resolution, cache, workers)
+        training = tiled.tiles
         log.info(
             "Working on %d tiles of up to %d pixels, cut from the images at %g times their size.",
-            len(tiled.tiles.records), recipe.image_size, recipe.tile_zoom,
+            len(training.records), recipe.image_size, recipe.tile_zoom,
         )  # fmt: skip
-    learned = tiled.tiles if tiled else training
-    recipe = prepared(recipe, learned, cache, workers)
-    trained = train_cascade(recipe, learned, cache, workers, cross_fit_all=out_of_fold)
-    classes = list(trained.runner.cascade.classes)
-    resolution = Resolution.of(training.records, classes, recipe.tile_zoom or recipe.scaling)
-    runner = trained.runner.with_cascade(resolution=resolution)
-    return recipe, dataclasses.replace(trained, runner=runner), tiled
+    recipe = prepared(recipe, training, cache, workers)
+    if not tiled:
+        log.info("Working at a long side of %d pixels.", recipe.image_size)
+    trained = train_cascade(recipe, training, cache, workers, cross_fit_all=out_of_fold)
+    warn_if_partial(trained)
+    if tiled:
+        trained = dataclasses.replace(
+            trained, runner=trained.runner.with_cascade(resolution=resolution)
+        )
+    return recipe, trained, tiled
 
 
 def _diagnosed(held_out: HeldOut, recipe: Recipe) -> Sequence[Fold]:

@@ -9,6 +9,7 @@ from mkframe.data.repairs import class_key
 from mkframe.errors import MkframeError, abridged, did_you_mean
 from mkframe.ops.boxes import Detections, rescaled_detections
 from mkframe.pipeline.cascade import Cascade
+from mkframe.pipeline.resolution import Resolution
 from mkframe.recipe.schema import Recipe
 from mkframe.runtime.cache import Cache, key_of
 from mkframe.runtime.fingerprint import source_digest
@@ -69,7 +70,8 @@ def train_cascade(
 
     sources = [source_digest(module) for module in (__name__, *PUBLIC_MODULES)]
     base_key = key_of(*sources, recipe.seed, recipe.enlarge)
-    cascade = Cascade(classes, recipe.scaling, {}, ())
+    resolution = Resolution.of(split.records, classes, recipe.scaling)
+    cascade = Cascade(classes, recipe.scaling, {}, (), resolution)
     runner = Runner(cascade, cache, workers, base_key, recipe.seed, starts)
     if previous:
         runner = runner.with_cascade(channels=previous.runner.cascade.channels)

@@ -10,6 +10,7 @@ from typing import Any
 
 from mkframe.data.images import ImageLike
 from mkframe.data.results import voc_files
+from mkframe.evaluation.error_analysis import analyse_errors
 from mkframe.evaluation.summary import ClassSummary, summarise
 from mkframe.pipeline.contracts.registry import PluginFiles, Registry
 from mkframe.pipeline.model import Detection, Model, open_model
@@ -31,6 +32,8 @@ FILES = ("recipe.yaml", "metrics.json", "report.html")
 
 @dataclass(frozen=True)
 class Run:
+    """What `run` and `train` return: the saved model, its scores, and their folder."""
+
     folder: Path
     outcome: Outcome
     model: Model
@@ -140,6 +143,9 @@ def _metrics(outcome: Outcome, summary: Mapping[str, ClassSummary]) -> dict[str,
     return {
         **(outcome.scores.plain() if outcome.scores else {"map": None, "ap": {}}),
         "classes": {label: own.plain() for label, own in summary.items()},
+        "errors": analyse_errors(outcome.scores, outcome.model.thresholds).plain()
+        if outcome.scores
+        else {},
         "leaked": list(outcome.test.leaked),
         "stages": {title: scores.plain() for title, scores in outcome.stage_scores.items()},
         "proposal_recall": outcome.diagnosis.proposal_recall() if outcome.diagnosis else {},
