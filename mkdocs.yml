@@ -3,20 +3,39 @@ theme: readthedocs
 hooks: [docs/reference_hook.py]
 exclude_docs: "*.py"
 markdown_extensions: [tables, attr_list]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: null
+            filters: ["!^_"]
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
 nav:
   - index.md
-  - own-images.md
-  - data.md
-  - commands.md
-  - recipes.md
-  - reference.md
-  - tutorial.md
-  - plugins.md
-  - paper.md
-  - joint.md
-  - beyond.md
-  - dinov2.md
-  - results.md
-  - speed.md
-  - cluster.md
-  - internals.md
+  - Guides:
+      - data.md
+      - own-images.md
+      - report.md
+      - dinov2.md
+      - cluster.md
+  - The papers:
+      - paper.md
+      - joint.md
+      - beyond.md
+  - Extending:
+      - tutorial.md
+      - plugins.md
+      - internals.md
+  - Measurements:
+      - results.md
+      - speed.md
+  - Reference:
+      - commands.md
+      - recipes.md
+      - reference.md
+      - python.md

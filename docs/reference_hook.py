@@ -1,4 +1,4 @@
-"""Fills in the pages that are generated: the README as the first page, and the reference."""
+"""Fills in the pages that are generated: the README as the first page, and the references."""
 
 import json
 import re
@@ -8,12 +8,19 @@ from mkdocs.structure.files import File
 
 import mkframe
 
+MODULES = (
+    *("mkframe", "mkframe.errors", "mkframe.estimators", "mkframe.api", "mkframe.testing"),
+    *("mkframe.ops", "mkframe.learning", "mkframe.data", "mkframe.evaluation", "mkframe.runtime"),
+)
+
 
 def on_files(files, config):
     readme = (Path(config.config_file_path).parent / "README.md").read_text("utf-8")
     readme = re.sub(r"\[([^]]+)\]\(LICENSE\)", r"\1", readme.replace("](docs/", "]("))
     files.append(File.generated(config, "index.md", content=readme))
     files.append(File.generated(config, "reference.md", content=reference()))
+    modules = [f"::: {module}" for module in MODULES]
+    files.append(File.generated(config, "python.md", content="\n\n".join(["# Python API", *modules])))
     return files
 
 

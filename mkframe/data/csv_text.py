@@ -14,6 +14,8 @@ LINES_ABOVE_HEADER = 30
 
 @dataclass(frozen=True)
 class CsvHeader:
+    """A table's header: its line, its separator and its column names."""
+
     line: int
     """Counted from 1. If the names are only implied, the line before the first row."""
     delimiter: str

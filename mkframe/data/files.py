@@ -45,6 +45,7 @@ def is_aside(path: str) -> bool:
 
 
 def read_bytes(path: Path, most: int = SMALL_FILE) -> bytes:
+    """A file's content. One of over `most` bytes is refused unread."""
     with path.open("rb", buffering=0) as file:
         if os.fstat(file.fileno()).st_size > most:
             raise MkframeError(f"{path} is larger than {most:,} bytes, the limit for its format.")
@@ -52,6 +53,7 @@ def read_bytes(path: Path, most: int = SMALL_FILE) -> bytes:
 
 
 def read_text(path: Path, most: int = SMALL_FILE) -> str:
+    """A UTF-8 file's text, without its byte order mark."""
     try:
         return read_bytes(path, most).decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -25,6 +25,7 @@ class _ShallowLoader(yaml.SafeLoader):
 
 
 def parse_yaml(content: str | bytes, origin: str) -> Any:
+    """Plain data from YAML, within limits on size and depth. Errors name `origin`."""
     if len(content) > MAX_BYTES:
         raise MkframeError(f"{origin} is larger than {MAX_BYTES:,} bytes, the limit for YAML.")
     try:

@@ -17,6 +17,7 @@ _PAIRS_AT_ONCE = 100_000
 
 
 def by_class(images: Iterable[Detections], classes: Sequence[str]) -> dict[str, Found]:
+    """Each image's detections, regrouped as each class's detections in all images."""
     listed = list(images)
     return {
         label: Found(

@@ -31,6 +31,7 @@ def pr_curve(matches: Matches, repeats: Ints | None = None) -> tuple[Floats, Flo
 
 
 def average_precision(recall: Floats, precision: Floats, metric: str) -> float:
+    """The AP of a `pr_curve`, by the metric `area` or `11-point`."""
     best_beyond = np.maximum.accumulate(precision[::-1])[::-1]
     if metric == "area":
         return float(np.diff(recall, prepend=0) @ best_beyond)

@@ -34,6 +34,8 @@ _FILES = ("ablation.csv", "report.html")
 
 @dataclass(frozen=True)
 class Ablation:
+    """What `ablate` returns: each variant's run, and the rows of `ablation.csv`."""
+
     folder: Path
     runs: dict[str, Run]
     rows: list[Row]

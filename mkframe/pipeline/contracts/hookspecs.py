@@ -11,6 +11,7 @@ from mkframe.pipeline.contracts.steps import Proposer, Rescorer, StageClassifier
 
 hookspec = pluggy.HookspecMarker("mkframe")
 hookimpl = pluggy.HookimplMarker("mkframe")
+"""The decorator of a plugin's hooks, such as `mkframe_channels`."""
 
 
 @hookspec

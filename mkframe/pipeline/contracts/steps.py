@@ -23,20 +23,26 @@ from mkframe.runtime.statefile import State
 Pyramid: TypeAlias = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_LEVEL)], ...], Field(min_length=1)
 ]
+"""The type of an option that lists pyramid levels, as cells along a side."""
 Overlap: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 """The type of an option that is an IoU."""
 Tables: TypeAlias = dict[str, dict[str, float]]
+"""Named numbers for the report, by the title of their table."""
 
 MAX_CANDIDATES = 200_000
 
 
 class Arrow(NamedTuple):
+    """A weighted edge of a `Graph`."""
+
     source: str
     target: str
     weight: float
 
 
 class Graph(NamedTuple):
+    """A directed graph that a step offers to the report."""
+
     nodes: Sequence[str]
     arrows: Sequence[Arrow]
 
