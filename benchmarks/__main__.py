@@ -1,4 +1,4 @@
-"""Times each row beside its peer, in one run, and prints the ratio and the share of the limit."""
+"""Times each benchmark beside its peer, in one run, and prints the ratio and the share of the limit."""
 
 import argparse
 import os
@@ -67,11 +67,11 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", help=f"some of: {' '.join(EVERY_ROW)}")
     parser.add_argument(
         "--run", type=Path, default=Path("runs/voc2008"),
-        help="the folder of a finished `mkframe run voc2008`; without one, the row `full` makes it",
+        help="the folder of a finished `mkframe run voc2008`; without one, the benchmark `full` makes it",
     )  # fmt: skip
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - EVERY_ROW.keys():
-        parser.error(f"there is no row {', '.join(unknown)}")
+        parser.error(f"there is no benchmark {', '.join(unknown)}")
     names = arguments.rows or list(ROWS)
     if set(names) - OTHER_ROWS.keys() and not (arguments.run / "model").is_dir():
         names = list(dict.fromkeys(["full", *names]))

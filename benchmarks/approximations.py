@@ -1,4 +1,4 @@
-"""What the approximations cost in AP on VOC2008 val. Both rows are slow."""
+"""What the approximations cost in AP on VOC2008 val. Both benchmarks are slow."""
 
 import csv
 import functools
@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.bench import MKFRAME, Result, usage
 from mkframe.evaluation.matching import by_class
-from mkframe.evaluation.precision_recall import average_precision, pr_curve, score
+from mkframe.evaluation.precision_recall import METRICS, average_precision, pr_curve, score
 from mkframe.pipeline.cascade import NOTHING
 from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.schema import load_recipe
@@ -73,7 +73,9 @@ def features(bench):
             with Path(folder, "ablation.csv").open(encoding="utf-8-sig") as file:
                 fast, exact = (row for row in csv.DictReader(file) if row["class"] == "(mean)")
         low, high = (100 * float(exact[end]) for end in ("low", "high"))
-        work = f"Stage 1 {metric} mAP with approximate features (cost: {low:+.1f} to {high:+.1f})"
+        work = (
+            f"Stage 1 {METRICS[metric]} with approximate features (cost: {low:+.1f} to {high:+.1f})"
+        )
         yield _cost(work, 100 * float(fast["ap"]), 100 * float(exact["ap"]))
 
 

@@ -1,4 +1,4 @@
-"""What the rows share: real inputs, clocks, and the form of a result."""
+"""What the benchmarks share: real inputs, clocks, and the form of a result."""
 
 import functools
 import os
@@ -121,7 +121,7 @@ class Bench:
 
     @property
     def cache(self):
-        """The cache that the run filled: the row `full`'s, or else the user's."""
+        """The cache that the run filled: the benchmark `full`'s, or else the user's."""
         return self.own_cache if self.own_cache.is_dir() else Cache.default().folder
 
     @property

@@ -1,4 +1,4 @@
-"""The rows that time whole commands, by the wall clock."""
+"""The benchmarks that time whole commands, by the wall clock."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The rows of joint rescoring."""
+"""The benchmarks of joint rescoring."""
 
 import json
 import os
@@ -34,7 +34,7 @@ def area_ap(bench):
     found = bench.run.with_name("joint-voc2007") / "detections"
     scores = mkframe.evaluate(data_folder() / "VOCdevkit/VOC2007", found, metric="area")
     low, high = interval(np.array(list(resampled_aps(scores, 4952).values())))
-    yield Result("Its area mAP", f"{100 * scores.map:.1f} ({100 * low:.1f} to {100 * high:.1f})")
+    yield Result("Its mean AP50", f"{100 * scores.map:.1f} ({100 * low:.1f} to {100 * high:.1f})")
 
 
 def subwindow_search(bench):

@@ -1,4 +1,4 @@
-"""The rows that are timed inside this process, on one core."""
+"""The benchmarks that are timed inside this process, on one core."""
 
 import dataclasses
 import tempfile
@@ -36,8 +36,8 @@ def detection(bench):
         f"Detection, {classes} classes", every, "the paper", classes * PAPER_SECONDS, 1000
     )
     yield result._replace(target="1.3 s", met=every <= 1.3)
-    for payer, spent in sorted(account.seconds.items(), key=lambda item: -item[1]):
-        yield Result(f"  {payer}", seconds(spent / len(paths)))
+    for component, spent in sorted(account.seconds.items(), key=lambda item: -item[1]):
+        yield Result(f"  {component}", seconds(spent / len(paths)))
     cars = dataclasses.replace(bench.model.cascade, classes=("car",))
     one = cost(dataclasses.replace(bench.model, cascade=cars))
     yield versus("Detection, one class", one, "the paper", PAPER_SECONDS, 1)._replace(

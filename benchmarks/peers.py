@@ -37,7 +37,7 @@ class VlFeat:
     def __init__(self):
         name = ctypes.util.find_library("vl")
         if name is None:
-            sys.exit("The row `sift` needs VLFeat. On Debian: apt-get install libvlfeat-dev")
+            sys.exit("The benchmark `sift` needs VLFeat. On Debian: apt-get install libvlfeat-dev")
         self.vl = ctypes.CDLL(name)
         self.vl.vl_dsift_new_basic.restype = ctypes.c_void_p
 

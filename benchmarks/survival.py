@@ -1,4 +1,4 @@
-"""The rows on kills, Ctrl-C, limits, a cluster and installing. They need no data."""
+"""The benchmarks on kills, Ctrl-C, limits, a cluster and installing. They need no data."""
 
 import contextlib
 import heapq

@@ -1,4 +1,4 @@
-"""Every command and Python entry point, on a small and a large input that no other row gives it."""
+"""Every command and Python entry point, on a small and a large input that no other benchmark gives it."""
 
 import json
 import tempfile
@@ -25,12 +25,12 @@ def every_entry(bench):
         Image.open(bench.records[0].path).resize((6000, 4000)).save(photo)
         few = _detections(folder / "few.jsonl", splits_of("raccoon")[1], 5)
         many = _detections(folder / "many.jsonl", Voc(year=2008, split="val").read().records, 200)
-        found, quick = bench.run / "detections", ["--set", "stages=1"]
+        found, default = bench.run / "detections", ["--recipe", "default"]
         lines = {
             "check-data, 200 images": ["check-data", raccoon],
             "check-data, 4,332 images": ["check-data", voc],
-            "train without kernels, 200 images": ["train", raccoon, *quick, "--out", model],
-            "train again, from the cache": ["train", raccoon, *quick, "--out", model],
+            "train, 200 images": ["train", raccoon, *default, "--out", model],
+            "train again, from the cache": ["train", raccoon, *default, "--out", model],
             "detect, one photo of 24 megapixels": ["detect", model, photo],
             "detect --draw, that photo": ["detect", model, photo, "--draw", out],
             "detect, 289 photos of 3 megapixels": ["detect", model, chess],

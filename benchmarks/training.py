@@ -1,4 +1,4 @@
-"""The rows that train."""
+"""The benchmarks that train."""
 
 import random
 import tempfile
@@ -9,7 +9,7 @@ from mkframe.runtime.cache import Cache
 
 
 def from_empty_cache(bench):
-    """It leaves its run and its cache, for the other rows."""
+    """It leaves its run and its cache, for the other benchmarks."""
     cache = bench.own_cache
     Cache(cache).clear()
     spent = usage([*MKFRAME, "run", "voc2008", "--out", bench.run], with_cache(cache), True)

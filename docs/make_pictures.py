@@ -15,29 +15,31 @@ import mkframe
 
 PICTURES = Path(__file__).parent / "pictures"
 SCENES, ZOOM, GAP = 3, 2, 12
-FEW_IMAGES = {
-    "extends": "default",
-    "data": {
-        "train": {"use": "shapes", "split": "train", "images": 8},
-        "test": {"use": "shapes", "split": "test", "images": 60},
-    },
-}
-"""So few that the report has mistakes to show."""
+FEW_IMAGES, MANY_IMAGES = 12, 80
+"""The report's model learns from so few that it has mistakes to show."""
 _TOP_OF = """
 const heading = [...document.querySelectorAll("h1, h2, h3")].find(x => x.innerText == arguments[0]);
 return heading.getBoundingClientRect().top;
 """
 
 
+def trained(images: int, folder: Path) -> mkframe.Run:
+    data = {
+        "train": {"use": "shapes", "split": "train", "images": images},
+        "test": {"use": "shapes", "split": "test", "images": 60},
+    }
+    return mkframe.run({"extends": "default", "data": data}, out=folder)
+
+
 def detections(run: mkframe.Run, folder: Path) -> Image.Image:
-    """The test scenes with the most objects, side by side, as `detect --draw` draws them."""
+    """The test scenes with the most classes, side by side, as `detect --draw` draws them."""
     records = sorted(run.outcome.test.records, key=lambda x: -len({y.label for y in x.objects}))
     folder.mkdir()
     for record in records[:SCENES]:
         with Image.open(record.path) as scene:
             width, height = ZOOM * scene.width, ZOOM * scene.height
             scene.resize((width, height), Image.Resampling.LANCZOS).save(folder / record.path.name)
-    mkframe.detect(run.model, [folder], min_score=0, out=folder / "found.jsonl", draw=folder)
+    mkframe.detect(run.model, [folder], out=folder / "found.jsonl", draw=folder)
     strip = Image.new("RGB", (SCENES * (width + GAP) - GAP, height), "white")
     for place, path in enumerate(sorted(folder.glob("*.boxes.jpg"))):
         strip.paste(Image.open(path), (place * (width + GAP), 0))
@@ -57,7 +59,7 @@ def parts_of_report(run: mkframe.Run, headings: dict[str, tuple[str, str]]) -> N
         page = Image.open(io.BytesIO(browser.get_screenshot_as_png())).convert("RGB")
         for name, ends in headings.items():
             top, bottom = (browser.execute_script(_TOP_OF, heading) for heading in ends)
-            save(page.crop((0, top + 2, page.width, bottom - 4)), name)
+            save(page.crop((0, top - 4, page.width, bottom - 8)), name)
 
 
 def save(picture: Image.Image, name: str) -> None:
@@ -68,13 +70,13 @@ def main() -> None:
     PICTURES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        save(detections(mkframe.run("demo", out=folder / "demo"), folder / "scenes"), "detections")
+        save(detections(trained(MANY_IMAGES, folder / "many"), folder / "scenes"), "detections")
         headings = {
             "report-quality": ("shapes", "Hits and mistakes"),
             "report-mistakes": ("Images with the most mistakes", "What goes wrong"),
             "report-errors": ("What goes wrong", "Each class"),
         }
-        parts_of_report(mkframe.run(FEW_IMAGES, out=folder / "shapes"), headings)
+        parts_of_report(trained(FEW_IMAGES, folder / "shapes"), headings)
 
 
 if __name__ == "__main__":

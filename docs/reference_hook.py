@@ -20,7 +20,9 @@ def on_files(files, config):
     files.append(File.generated(config, "index.md", content=readme))
     files.append(File.generated(config, "reference.md", content=reference()))
     modules = [f"::: {module}" for module in MODULES]
-    files.append(File.generated(config, "python.md", content="\n\n".join(["# Python API", *modules])))
+    files.append(
+        File.generated(config, "python.md", content="\n\n".join(["# Python API", *modules]))
+    )
     return files
 
 

@@ -34,7 +34,7 @@ def headline(analysis: ErrorAnalysis) -> list[Figure]:
     return [
         Figure("AP50", percent(ap50), f"mean over the classes{points}"),
         Figure("AP50-95", percent(scores.map50_95), "also rewards tight boxes"),
-        Figure("Precision", percent(precision), f"{hits:,} of {detections:,} detections are hits"),
+        Figure("Precision", percent(precision), f"{hits:,} of {detections:,} are hits"),
         Figure("Recall", percent(hits / objects), f"{hits:,} of {objects:,} objects are found"),
         Figure("Count", f"{detections:,}", f"{detections / objects - 1:+.1%} against the labels"),
     ]
