@@ -1,4 +1,4 @@
-"""Times each benchmark beside its peer, in one run, and prints the ratio and the share of the limit."""
+"""Times each benchmark beside its peer, and prints the ratio and the share of the limit."""
 
 import argparse
 import os
@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", help=f"some of: {' '.join(EVERY_ROW)}")
     parser.add_argument(
         "--run", type=Path, default=Path("runs/voc2008"),
-        help="the folder of a finished `mkframe run voc2008`; without one, the benchmark `full` makes it",
+        help="the folder of a finished `mkframe run voc2008`; `full` makes it if it is absent",
     )  # fmt: skip
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - EVERY_ROW.keys():

@@ -1,4 +1,4 @@
-"""Every command and Python entry point, on a small and a large input that no other benchmark gives it."""
+"""Every command and Python entry point, on a small and a large input."""
 
 import json
 import tempfile
