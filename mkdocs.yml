@@ -12,6 +12,9 @@ plugins:
           options:
             docstring_style: null
             filters: ["!^_"]
+            members_order: source
+            show_if_no_docstring: true
+            show_labels: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
