@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mkframe.data.results.found import Found
-from mkframe.evaluation.matching import Matches, Truth, close_pairs, nearest_objects
+from mkframe.evaluation.matching import MATCH_IOU, Matches, Truth, close_pairs
 from mkframe.evaluation.operating_point import f1_scores
 from mkframe.evaluation.precision_recall import Scores, average_precision
 from mkframe.ops.arrays import Ints, Mask
@@ -116,19 +116,15 @@ def analyse_errors(scores: Scores, thresholds: Mapping[str, float]) -> ErrorAnal
     hit = np.concatenate([m.hit for m in matches])
 
     targets, kinds = np.full(len(hit), len(truth_labels)), np.full(len(hit), "background", "U12")
-    rows, objects, ious = close_pairs(found, truth)
-    same = labels[rows] == truth_labels[objects]
-    best_first = np.lexsort((objects, -ious, ~same, rows))
-    close, best = np.unique(rows[best_first], return_index=True)
-    targets[close] = objects[best_first[best]]
-    kinds[close] = np.where(same[best_first[best]], "duplicate", "class")
+    rows, objects, ious = close_pairs(found, truth, BACKGROUND_IOU)
+    same, close = labels[rows] == truth_labels[objects], ious >= MATCH_IOU
+    precedence = np.select([same & close, close, same], [0, 1, 2], 3)
+    order = np.lexsort((objects, -ious, precedence, rows))
+    order = order[precedence[order] < 3]
+    best = order[np.unique(rows[order], return_index=True)[1]]
+    targets[rows[best]] = objects[best]
+    kinds[rows[best]] = np.array(["duplicate", "class", "localisation"])[precedence[best]]
     kinds[hit] = HIT
-    far = kinds == "background"
-    for number in range(len(matches)):
-        rows, own = np.flatnonzero(far & (labels == number)), np.flatnonzero(truth_labels == number)
-        nearest, ious = nearest_objects(found[rows], truth[own])
-        near = ious >= BACKGROUND_IOU
-        targets[rows[near]], kinds[rows[near]] = own[nearest[near]], "localisation"
 
     least = [thresholds.get(x, _best_f1_threshold(m)) for x, m in scores.matches.items()]
     passed = found.scores >= np.array(least)[labels]

@@ -87,16 +87,19 @@ def nearest_objects(
     return nearest, best
 
 
-def close_pairs(found: Found, truth: Truth) -> tuple[Ints, Ints, Floats]:
-    """The detections, objects and IoUs of all the pairs whose IoU is at least 0.5.
+def close_pairs(found: Found, truth: Truth, least: float = MATCH_IOU) -> tuple[Ints, Ints, Floats]:
+    """The detections, objects and IoUs of all the pairs whose IoU is `least` or more.
 
-    Such a detection holds its object's centre, so only the objects in its columns are tried.
+    At 0.5 a detection holds its object's centre, and under that the centre is within `reach` of it.
+    So only the objects in those columns are tried.
     """
     # Complex numbers sort by their real part first: here by image, and then by x.
     centres = truth.images + 0.5j * (truth.boxes[:, 0] + truth.boxes[:, 2])
     by_x = np.argsort(centres)
-    first = np.searchsorted(centres[by_x], found.images + 1j * (found.boxes[:, 0] - 1e-6))
-    counts = np.searchsorted(centres[by_x], found.images + 1j * (found.boxes[:, 2] + 1e-6)) - first
+    left, right = found.boxes[:, 0], found.boxes[:, 2]
+    reach = (right - left) * max(0.5 / least - 1, 0) + 1e-6
+    first = np.searchsorted(centres[by_x], found.images + 1j * (left - reach))
+    counts = np.searchsorted(centres[by_x], found.images + 1j * (right + reach)) - first
     counts = counts.clip(0)
     parts = []
     for part in np.array_split(np.arange(len(first)), 1 + counts.sum() // _PAIRS_AT_ONCE):
@@ -104,7 +107,7 @@ def close_pairs(found: Found, truth: Truth) -> tuple[Ints, Ints, Floats]:
         rows = np.repeat(part, own)
         objects = by_x[np.arange(len(rows)) + np.repeat(first[part] + own - own.cumsum(), own)]
         ious = paired_iou(found.boxes[rows], truth.boxes[objects])
-        parts.append([column[ious >= MATCH_IOU] for column in (rows, objects, ious)])
+        parts.append([column[ious >= least] for column in (rows, objects, ious)])
     rows, objects, ious = map(np.concatenate, zip(*parts, strict=True))
     return rows, objects, ious
 

@@ -7,6 +7,7 @@ from mkframe.api import Object, Record
 from mkframe.evaluation import Found
 from mkframe.evaluation.error_analysis import KINDS, analyse_errors
 from mkframe.evaluation.precision_recall import score
+from mkframe.ops import box_iou
 
 
 def at(x):
@@ -51,6 +52,24 @@ def test_a_gain_is_that_of_correcting_the_error_and_scoring_again(kind, metric):
     gain = np.mean([after.ap50[x] - before.ap50[x] for x in before.ap50])
     assert gain > 0
     assert analyse_errors(before, {}).gain(kind) == pytest.approx(gain)
+
+
+def test_the_kinds_are_those_that_all_pairs_of_boxes_give(rng):
+    def boxes(count):
+        corners = rng.uniform(0, 200, (count, 2))
+        return np.hstack([corners, corners + rng.uniform(5, 80, (count, 2))])
+
+    names = ["cat", "dog"]
+    objects = [Object(rng.choice(names), tuple(box)) for box in boxes(12)]
+    detections = [(rng.choice(names), rng.random(), box) for box in boxes(2000)]
+    analysis = analyse_errors(scored(detections, objects), {})
+    ious = box_iou(analysis.found.boxes, analysis.truth.boxes)
+    same = analysis.labels[:, None] == analysis.truth_labels
+    own, other = (ious * same).max(axis=1), (ious * ~same).max(axis=1)
+    tests = {"duplicate": own >= 0.5, "class": other >= 0.5, "localisation": own >= 0.1}
+    expected = np.select(list(tests.values()), list(tests), "background")
+    assert set(analysis.kinds) == {"hit", "background", *tests}
+    assert np.char.replace(analysis.kinds, "hit", "duplicate").tolist() == expected.tolist()
 
 
 def test_a_class_without_a_threshold_takes_that_of_its_best_f1():
