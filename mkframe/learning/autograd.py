@@ -1,7 +1,7 @@
 """Reverse-mode differentiation of the few operations that small convolutional heads need."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -42,14 +42,6 @@ class Tensor:
             (self, lambda g: (g.reshape(len(rows), -1) @ matrix.value.T).reshape(self.shape)),
             (matrix, lambda g: rows.T @ g.reshape(len(rows), -1)),
         )
-
-    def __getitem__(self, slices: Any) -> "Tensor":
-        def rule(gradient: Floats) -> Floats:
-            whole = np.zeros_like(self.value)
-            whole[slices] = gradient
-            return whole
-
-        return Tensor(self.value[slices], (self, rule))
 
     def convolve(self, filters: "Tensor", dilation: int = 1) -> "Tensor":
         maps, size = self.value, filters.shape[:2]

@@ -25,7 +25,7 @@ _ROWS_STEP = 8
 
 def convolve(maps: Floats, filters: Floats, dilation: int = 1) -> Floats:
     """With (rows, columns, depth, new depth) filters of odd sizes. Zeros surround the maps."""
-    if filters.shape[2] != maps.shape[3]:
+    if filters.shape[2] != maps.shape[3] or not filters.shape[0] * filters.shape[1] % 2:
         raise ValueError(f"filters of shape {filters.shape} met maps of shape {maps.shape}")
     values, windows, taps = _windows(maps, filters.shape[:2], dilation)
     return _product(values, windows, taps, filters).reshape(*maps.shape[:3], -1)
