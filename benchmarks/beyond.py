@@ -1,15 +1,11 @@
-"""The rows of what goes beyond the papers: the shared proposer, DINOv2, and few images."""
+"""The rows of what goes beyond the papers: the shared proposer and DINOv2."""
 
-import csv
 import functools
-import json
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bench import MKFRAME, Result, at_most, megabytes, usage, with_cache
-from benchmarks.own_data import LEAST_AP, splits_of, trained
+from benchmarks.bench import Result, at_most, core_seconds, megabytes, versus
+from benchmarks.public_sets import trained
 from mkframe.api import boxes_of
 from mkframe.ops import box_iou
 from mkframe.pipeline.cascade import NOTHING
@@ -20,7 +16,6 @@ from mkframe.runtime.accounting import new_account
 from mkframe.training.images import TrainingImage
 from mkframe.training.train import train_cascade
 from mkframe.workflows.run import cache_and_workers
-from mkframe_builtins.datasets.voc_download import data_folder
 
 
 def shared_proposer(bench):
@@ -52,51 +47,33 @@ def _best_ious(batch):
 
 
 def whole_run(recipe, least, bench):
-    """From an empty cache. The run stays beside the benchmarks' own."""
-    out = bench.run.with_name(recipe)
-    with tempfile.TemporaryDirectory() as cache:
-        spent = usage([*MKFRAME, "run", recipe, "--out", out], with_cache(cache), True)
-    found = 100 * json.loads((out / "metrics.json").read_text())["map"]
+    done = trained(bench, recipe, "run", recipe)
+    found = 100 * done.metrics["map"]
     yield Result(f"{recipe}: mAP", f"{found:.1f}", target=str(least), met=found >= least)
-    yield at_most("Its time", spent.wall / 60, 150, "{:.1f} min".format)
-    yield at_most("Its memory", spent.memory, 8e9, megabytes)
+    yield at_most("Its core time", done.core_seconds / 60, 300, "{:.1f} min".format)
+    yield at_most("Its memory", done.memory, 8e9, megabytes)
 
 
-def with_dinov2(name, bench):
-    _, metrics, _ = trained(bench, data_folder() / name, f"{name}-dinov2", "dinov2")
-    yield Result(f"{name} with DINOv2: area AP", f"{metrics['map']:.3f}")
-    yield Result("Its core time", f"{sum(metrics['core_seconds'].values()):.0f} s")
+def dinov2_runtime(bench):
+    """The tokens of 34 × 26 patches on one core, beside Transformers on PyTorch."""
+    import torch
+    from mkframe_dinov2 import gpu, vit
+    from mkframe_dinov2.weights import DINOV2
+
+    torch.set_num_threads(1)
+    image = np.random.default_rng(0).integers(256, size=(364, 476, 3), dtype=np.uint8)
+    for title, half, least in (("float32", False, 2), ("bfloat16", True, 1.4)):
+        arguments = image, DINOV2.weights().file, (12,)
+        ours = core_seconds(functools.partial(vit.patch_tokens, *arguments, half=half), 6)
+        theirs = core_seconds(
+            functools.partial(gpu.patch_tokens, *arguments, half=half, device="cpu")
+        )
+        yield versus(f"DINOv2 in {title}", ours, "PyTorch", theirs, least)
 
 
-def from_twenty(recipe, bench):
-    """The 20 training images are the first in the order of their content's digest."""
-    for name in LEAST_AP:
-        train, test = splits_of(name)
-        few = sorted((x for x in train if x.objects), key=lambda record: record.digest)[:20]
-        with tempfile.TemporaryDirectory() as folder:
-            _write_table(Path(folder, "train"), few)
-            _write_table(Path(folder, "test"), test)
-            _, metrics, _ = trained(bench, folder, f"{name}-{recipe}-20", recipe)
-        # A class that the 20 images lack counts as 0.
-        ap = sum(metrics["ap"].values()) / len({x.label for r in test for x in r.objects})
-        yield Result(f"{name} from 20 images, recipe {recipe}: area AP", f"{ap:.3f}")
-
-
-def _write_table(folder, records):
-    folder.mkdir()
-    with (folder / "labels.csv").open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["filename", "class", "xmin", "ymin", "xmax", "ymax"])
-        for record in records:
-            (folder / record.path.name).symlink_to(record.path)
-            for label, (x1, y1, x2, y2), *_ in record.objects:
-                table.writerow([record.path.name, label, x1 + 1, y1 + 1, x2, y2])
-
-
-ROWS = {f"{name}-dinov2": functools.partial(with_dinov2, name) for name in LEAST_AP} | {
-    "twenty": functools.partial(from_twenty, "default"),
-    "twenty-dinov2": functools.partial(from_twenty, "dinov2"),
+ROWS = {
     "best": functools.partial(whole_run, "voc2007-best", 35),
-    "dinov2": functools.partial(whole_run, "dinov2", 72.5),
+    "dinov2": functools.partial(whole_run, "dinov2", 80),
+    "dinov2-runtime": dinov2_runtime,
     "shared": shared_proposer,
 }

@@ -1,10 +1,8 @@
-"""`mkframe train` without options on four public sets, which must lie under MKFRAME_DATA."""
+"""`mkframe train` without options on the public sets, beside YOLO11n and dlib."""
 
+import dataclasses
 import functools
 import json
-import re
-import resource
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -12,58 +10,97 @@ import numpy as np
 from PIL import Image
 
 import mkframe
-from benchmarks.bench import MKFRAME, Result, at_most, megabytes, usage, versus, with_cache
+from benchmarks.bench import Result, at_most, core_seconds, megabytes, versus
 from benchmarks.peers import run_peer
+from benchmarks.public_sets import SETS, data_set, full_metrics, splits_of, trained
 from mkframe.data.results.found import Found
 from mkframe.evaluation.precision_recall import score
-from mkframe.pipeline.contracts.registry import Registry
-from mkframe.recipe.sources import recognise
-from mkframe.recipe.splits import read_split
 from mkframe_builtins.datasets.voc_download import data_folder
 
-LEAST_AP = {"raccoon": 0.72, "bccd": 0.75, "chess": 0.75, "aquarium": 0.25}
+TARGETS = {
+    "default": {"raccoon": (0.75, 0.32), "cards": (0.91, 0.60), "bccd": (0.89, 0.56),
+                "chess": (0.98, 0.75), "neu": (0.54, 0.21), "aquarium": (0.42, 0.17)},
+    "dinov2": {"raccoon": (0.89, 0.62), "cards": (0.94, 0.83), "bccd": (0.91, 0.63),
+               "chess": (0.98, 0.79), "neu": (0.70, 0.36), "aquarium": (0.76, 0.45)},
+}  # fmt: skip
+"""AP50 and AP50-95. A set may fall `SLACK` short of them."""
+SLACK = 0.03
+YOLO_EPOCHS = 100
 
 
-def trained(bench, data, name, recipe="default"):
-    """From an empty cache. The model stays beside the benchmarks' run."""
-    out = bench.run.with_name(name)
-    with tempfile.TemporaryDirectory() as cache:
-        line = [*MKFRAME, "train", data, "--recipe", recipe, "--out", out]
-        spent = usage(line, with_cache(cache), True)
-    return out, json.loads((out / "metrics.json").read_text()), spent
+def _at_least(work, value, least):
+    return Result(work, f"{value:.3f}", target=f"{least:.3f}", met=bool(value >= least))
 
 
-def splits_of(name):
-    """The records that `train` learns from, and those that it is scored on."""
-    data = recognise(data_folder() / name, Registry()).for_training()
-    return [read_split(part, need_images=True).records for part in (data.train, data.test)]
+def _one_set(name, recipe, bench):
+    title = f"{name}-{recipe}"
+    with data_set(name) as data:
+        done = trained(bench, title, "train", data, "--recipe", recipe)
+    for key, least in zip(("map", "map50_95"), TARGETS[recipe][name], strict=True):
+        yield _at_least(f"{title}: {key}", done.metrics[key], least - SLACK)
+    yield at_most(f"{title}: memory", done.memory, 6e9, megabytes)
+    theirs = _yolo()["training"] * YOLO_EPOCHS * len(splits_of(name)[0])
+    yield versus(f"{title}: training, core time", done.core_seconds, "YOLO11n", theirs, 20)
 
 
-def _at_least(work, ap, least):
-    return Result(work, f"{ap:.3f}", target=f"{least:.3f}", met=bool(ap >= least))
+def _detection(bench):
+    """From the file, on one core. YOLO11n's time leaves out decoding, scaling and NMS."""
+    for name in SETS:
+        full_metrics(bench, name, "default")
+        model = mkframe.load(bench.run.with_name(f"{name}-default"))
+        files = [record.path for record in splits_of(name)[1][:20]]
+        ours = core_seconds(lambda model=model, files=files: list(map(model.detect, files)), 2)
+        result = versus(f"{name}: detecting", ours / len(files), "YOLO11n", _yolo()["detection"], 2)
+        yield result._replace(target="", met=None)
 
 
-def _one_set(name, bench):
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    model, metrics, spent = trained(bench, data_folder() / name, name)
-    core_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    yield _at_least(f"{name}: area AP", metrics["map"], LEAST_AP[name])
-    yield at_most(f"{name}: training", spent.wall, 120 if name == "raccoon" else 1200)
-    yield at_most(f"{name}: memory", spent.memory, 6e9, megabytes)
-    if name == "raccoon":
-        yield from _dlib(core_seconds)
-    elif name == "chess":
-        yield from _moved_copies(model, metrics["map"] - 0.1)
-    elif name == "bccd":
-        yield _at_least(
-            "bccd without a fifth of its boxes", _fewer_boxes(bench), metrics["map"] - 0.1
-        )
+@functools.cache
+def _yolo():
+    """It scales every image to 640 pixels, so one set stands for all. This one loads fastest."""
+    records = splits_of("neu")[0][::25]
+    classes, labels = sorted({item.label for x in records for item in x.objects}), []
+    for record in records:
+        corners = np.reshape([item.box for item in record.objects], (-1, 2, 2)) / record.size
+        rows = np.hstack([corners.mean(axis=1), np.diff(corners, axis=1)[:, 0]]).tolist()
+        numbers = [classes.index(item.label) for item in record.objects]
+        labels.append([[number, *row] for number, row in zip(numbers, rows, strict=True)])
+    with tempfile.TemporaryDirectory() as folder:
+        file, images = Path(folder, "data.json"), [str(x.path) for x in records]
+        file.write_text(json.dumps({"images": images, "labels": labels, "classes": classes}))
+        return run_peer("yolo", file, environment="yolo")
 
 
-ROWS = {name: functools.partial(_one_set, name) for name in LEAST_AP}
+def _from_ten(recipe, bench):
+    """The first ten in the order of their content's digest. A class that they lack counts as 0."""
+    shares = []
+    for name in SETS:
+        train, test = splits_of(name)
+        few = sorted((x for x in train if x.objects), key=lambda record: record.digest)[:10]
+        with data_set(name, few) as data:
+            done = trained(bench, f"{name}-{recipe}-10", "train", data, "--recipe", recipe)
+        ap = sum(done.metrics["ap"].values()) / len({x.label for r in test for x in r.objects})
+        shares.append(ap / full_metrics(bench, name, recipe)["map"])
+        yield Result(f"{name}-{recipe}: AP50 from 10 images", f"{ap:.3f}")
+    yield _at_least("Its mean share of the full AP50", np.mean(shares), 0.7)
 
 
-def _dlib(ours):
+def _partial(name, recipe, bench):
+    rng = np.random.default_rng(0)
+    thinned = [
+        dataclasses.replace(x, objects=tuple(item for item in x.objects if rng.random() < 1 / 3))
+        for x in splits_of(name)[0]
+    ]
+    with data_set(name, thinned) as data:
+        words = "train", data, "--recipe", recipe, "--partial"
+        metrics = trained(bench, f"{name}-{recipe}-partial", *words).metrics
+    least = 0.9 * full_metrics(bench, name, recipe)["map"]
+    yield _at_least(f"{name}-{recipe}: AP50 from a third of the boxes", metrics["map"], least)
+    for key in ("precision", "recall"):
+        mean = np.mean([own[key] or 0 for own in metrics["classes"].values()])
+        yield Result(f"Its mean {key} at the thresholds", f"{mean:.2f}")
+
+
+def _dlib(bench):
     """It refuses boxes of other shapes than its window's, so each takes the median shape."""
     train, test = splits_of("raccoon")
     boxes = [np.array([item.box for item in record.objects]) for record in train]
@@ -81,13 +118,15 @@ def _dlib(ours):
         file = Path(folder, "data.json")
         file.write_text(json.dumps({"train": listed, "test": [str(x.path) for x in test]}))
         theirs = run_peer("dlib_trainer", file)
+    ours = sum(full_metrics(bench, "raccoon", "default")["core_seconds"].values())
     ap = score({"raccoon": Found.from_rows(theirs["found"])}, test, "area").map
     yield versus("raccoon: core time", ours, f"dlib, AP {ap:.2f}", theirs["seconds"], 1)
 
 
-def _moved_copies(model, least):
+def _moved_copies(bench):
     """The scene is scaled and shifted in a frame of the same size, and then the frame is scaled."""
-    source = data_folder() / "chess/test"
+    least = full_metrics(bench, "chess", "default")["map"] - 0.1
+    model, source = bench.run.with_name("chess-default"), data_folder() / "chess/test"
     for zoom, shift, frame in ((1, 0.04, 1), (0.8, 0.15, 1), (1.15, -0.07, 1), (1, 0, 0.4)):
         content = json.loads((source / "_annotations.coco.json").read_text())
         with tempfile.TemporaryDirectory() as folder:
@@ -108,12 +147,9 @@ def _moved_copies(model, least):
         yield _at_least(f"chess: zoom {zoom}, shift {shift:.0%}, image × {frame}", ap, least)
 
 
-def _fewer_boxes(bench):
-    rng = np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder:
-        data = shutil.copytree(data_folder() / "bccd", Path(folder, "bccd"))
-        for name in (data / "ImageSets/Main/trainval.txt").read_text().split():
-            path = data / f"Annotations/{name}.xml"
-            pattern = re.compile(r"<object>.*?</object>", re.DOTALL)
-            path.write_text(pattern.sub(lambda x: x[0] * (rng.random() >= 0.2), path.read_text()))
-        return trained(bench, data, "bccd-fewer")[1]["map"]
+ROWS = {"own-detection": _detection, "dlib": _dlib, "moved": _moved_copies}
+for _recipe in TARGETS:
+    ROWS[f"ten-{_recipe}"] = functools.partial(_from_ten, _recipe)
+    for _name in SETS:
+        ROWS[f"{_name}-{_recipe}"] = functools.partial(_one_set, _name, _recipe)
+        ROWS[f"{_name}-{_recipe}-partial"] = functools.partial(_partial, _name, _recipe)

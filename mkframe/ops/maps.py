@@ -96,8 +96,6 @@ class DenseMap:
     values: Array
     """(rows, columns, depth), in any numeric type: a narrow one saves cache."""
     stride: float
-    origin: float = 0.0
-    """The x and y at which the first cell begins."""
 
     def __post_init__(self) -> None:
         if self.values.ndim != 3 or not self.values.size or not 0 < self.stride < math.inf:
@@ -108,7 +106,7 @@ class DenseMap:
     def some_cells(self, boxes: Floats, count: int, rng: np.random.Generator) -> Array:
         """(n, depth): `count` cells from anywhere, and as many from the boxes if they hold any."""
         rows, columns, _ = self.values.shape
-        centres = Grid(rows, columns, 1).points * self.stride + self.origin
+        centres = Grid(rows, columns, 1).points * self.stride
         inside = contains(boxes[:_MOST_BOXES], centres).any(axis=0)
         pools = np.arange(len(centres)), np.flatnonzero(inside)
         chosen = np.concatenate([rng.choice(pool, count) for pool in pools if len(pool)])

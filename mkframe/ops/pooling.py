@@ -103,7 +103,6 @@ class Integral:
     stride: float
     unit: float = 1.0
     """The weight that one count stands for."""
-    origin: float = 0.0
 
     def __post_init__(self) -> None:
         pitch = self.depth if self.sums.dtype.kind == "f" else _pitch(self.depth)
@@ -134,7 +133,7 @@ class Integral:
         sums = np.zeros((rows + 1, columns + 1, depth))
         sums[1:, 1:] = dense.values
         _loops.integrate(sums)
-        return cls(sums, depth, dense.stride, origin=dense.origin)
+        return cls(sums, depth, dense.stride)
 
     def bins(self, level: int) -> int:
         if not 1 <= level <= MAX_LEVEL:
@@ -166,4 +165,4 @@ class Integral:
         return self.depth, level, _NORM_ORDERS[norm], self.unit
 
     def _in_cells(self, boxes: Floats) -> Floats:
-        return (as_float32(boxes).reshape(len(boxes), 4) - self.origin) / np.float32(self.stride)
+        return as_float32(boxes).reshape(len(boxes), 4) / np.float32(self.stride)

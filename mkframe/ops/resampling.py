@@ -62,7 +62,7 @@ def roi_align(
         narrow = dense.values.dtype in (np.int8, np.uint8)
         _loops.resample(
             np.ascontiguousarray(dense.values) if narrow else as_float32(dense.values),
-            (boxes - np.float32(dense.origin)) / np.float32(dense.stride),
+            boxes / np.float32(dense.stride),
             BLUR, scale.root, scale.mean, inside * np.float32(scale.gain), grids, offset,
         )  # fmt: skip
         offset += len(scale.mean)

@@ -9,7 +9,7 @@ from mkframe.recipe.schema import load_recipe
 from mkframe.recipe.sources import recognise
 from mkframe.recipe.splits import read_split
 from mkframe.runtime.cache import Cache
-from mkframe.runtime.workers import Workers
+from mkframe.runtime.pools import start_workers
 from mkframe.training.images import TrainingImage
 from mkframe.training.outcome import suited
 from mkframe.training.train import train_cascade
@@ -31,8 +31,9 @@ def retrained(own_folders, tmp_path_factory, registry):
     ]
     few, more = (dataclasses.replace(train, records=tuple(x)) for x in (discs, train.records[:9]))
     recipe = suited(load_recipe("default", [*SMALL, "training.flip=false"], registry), few)
-    first = train_cascade(recipe, few, Cache.default(), Workers())
-    second = train_cascade(recipe, more, Cache.default(), Workers(), previous=first)
+    with start_workers(1, 1) as workers:
+        first = train_cascade(recipe, few, Cache.default(), workers)
+        second = train_cascade(recipe, more, Cache.default(), workers, previous=first)
     return first, second, test
 
 

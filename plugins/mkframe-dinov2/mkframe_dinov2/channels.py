@@ -54,8 +54,7 @@ class _ResnetStage(Pretrained):
         key = file, self.half, image.shape, image.tobytes()
         if getattr(_LAST_PASS, "key", None) != key:
             _LAST_PASS.maps, _LAST_PASS.key = resnet.stage_maps(image, file, half=self.half), key
-        stride = resnet.STRIDES[self.stage]
-        return DenseMap(np.sqrt(_LAST_PASS.maps[self.stage]), stride, origin=(1 - stride) / 2)
+        return DenseMap(np.sqrt(_LAST_PASS.maps[self.stage]), resnet.STRIDES[self.stage])
 
 
 class ResnetLayer1(_ResnetStage):

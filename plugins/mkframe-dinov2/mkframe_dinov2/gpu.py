@@ -30,7 +30,7 @@ def patch_tokens(
     """As `vit.patch_tokens`."""
     import torch
 
-    half = half and torch.cuda.is_bf16_supported(including_emulation=False)
+    half = half and (device == "cpu" or torch.cuda.is_bf16_supported(including_emulation=False))
     network = _load(file.parent, device)
     pixels = torch.from_numpy(as_float32(normalised(image).transpose(2, 0, 1)[None]))
     with torch.inference_mode(), torch.autocast(device, torch.bfloat16, enabled=half):

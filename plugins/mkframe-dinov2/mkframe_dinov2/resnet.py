@@ -18,7 +18,7 @@ _EPSILON = 1e-5
 
 
 def stage_maps(image: Pixels, file: Path, *, half: bool) -> tuple[Floats, ...]:
-    """Each stage's (rows, columns, depth) map. Cell i is centred on pixel i × stride."""
+    """Each stage's (rows, columns, depth) map."""
     return tuple(x[0] for x in _load(file, half)(normalised(image)[None]))
 
 

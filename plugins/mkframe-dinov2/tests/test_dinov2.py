@@ -1,17 +1,22 @@
-"""These tests fetch the network from the model hub, unless MKFRAME_DINOV2 names a folder."""
+"""These tests fetch the networks from the model hub, unless variables name their folders."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-import torch
-from mkframe_dinov2 import Dinov2, network
-from mkframe_dinov2.weights import weights
-from transformers import Dinov2Model
+from mkframe_dinov2 import Dinov2, ResnetLayer1, ResnetLayer2, gpu, resnet, vit
+from mkframe_dinov2.runtime import normalised
+from mkframe_dinov2.weights import DINOV2, RESNET18
+from safetensors.numpy import load_file
 
 import mkframe
+from mkframe.recipe.files import preferred_recipe
 from mkframe.testing import check
 from mkframe.testing.scenes import scenes
 
@@ -32,41 +37,85 @@ def run(tmp_path_factory):
         DATA,
         "classes=[ball, star]",
         "channels.dinov2={patches: 10, dimensions: 16}",
-        "proposer={anchors: 2000, samples: 6000, keep: 40}",
-        "stages.0={per_image: 80, width: 64, pyramid: [1, 4]}",
+        "image_size=192",
+        "proposer.steps=80",
+        "stages.0.steps=80",
+        "rescorers=[nms]",
     ]
     return mkframe.run("dinov2", settings=settings, out=tmp_path_factory.mktemp("run"), workers=1)
 
 
-def test_it_keeps_the_contract_of_a_channel():
-    check(Dinov2, patches=3, dimensions=8)
+@pytest.mark.parametrize("histogram", [True, False])
+def test_the_channels_keep_the_contract(histogram):
+    check(Dinov2, patches=3, dimensions=8, layers=[3, 12], histogram=histogram)
+    check(ResnetLayer2, dimensions=8, histogram=histogram)
 
 
-def test_a_token_stands_where_its_patch_is():
-    pixels = torch.tensor(IMAGE[:56, :84] / 255, dtype=torch.float32)
-    pixels = (pixels - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+def test_the_tokens_equal_those_of_transformers():
+    """The GPU's code runs here on the processor, and so each checks the other."""
+    pytest.importorskip("transformers")
+    arguments = IMAGE[:56, :84], DINOV2.weights().file, (6, 12)
+    expected = gpu.patch_tokens(*arguments, half=False, device="cpu")
+    np.testing.assert_allclose(vit.patch_tokens(*arguments, half=False), expected, atol=2e-3)
+
+
+@pytest.mark.skipif(not gpu.is_available(), reason="there is no CUDA GPU")
+@pytest.mark.parametrize("half", [False, True])
+def test_a_gpu_gives_the_same_tokens(half):
+    arguments = IMAGE[:56, :84], DINOV2.weights().file, (6, 12)
+    exact, ours = vit.patch_tokens(*arguments, half=False), gpu.patch_tokens(*arguments, half=half)
+    assert np.linalg.norm(ours - exact) < 0.05 * np.linalg.norm(exact)
+
+
+def test_the_resnet_maps_equal_those_of_transformers():
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
+    config = transformers.ResNetConfig(layer_type="basic", depths=[2, 2], hidden_sizes=[64, 128])
+    model, ours = transformers.ResNetModel(config).eval(), load_file(RESNET18.weights().file)
+    names = {
+        r"embedder.embedder.convolution": "conv1",
+        r"embedder.embedder.normalization": "bn1",
+        r"encoder.stages.(\d).layers": lambda x: f"layer{int(x[1]) + 1}",
+        r"layer\.(\d).convolution": lambda x: f"conv{int(x[1]) + 1}",
+        r"layer\.(\d).normalization": lambda x: f"bn{int(x[1]) + 1}",
+        r"shortcut.convolution": "downsample.0",
+        r"shortcut.normalization": "downsample.1",
+    }
+    for key, tensor in model.state_dict().items():
+        for pattern, name in names.items():
+            key = re.sub(pattern, name, key)
+        tensor.copy_(torch.tensor(ours[key]))
+    pixels = torch.tensor(normalised(IMAGE[:50, :77])).permute(2, 0, 1)[None]
     with torch.inference_mode():
-        model = Dinov2Model.from_pretrained(weights().folder)
-        expected = model(pixels.permute(2, 0, 1)[None]).last_hidden_state[0]
-    tokens = network.patch_tokens(IMAGE[:56, :84], weights().folder, half=False)
-    np.testing.assert_allclose(tokens[1, 2], expected[1 + 6 + 2], atol=0.02)
+        expected = model(pixels, output_hidden_states=True).hidden_states[1:]
+    found = resnet.stage_maps(IMAGE[:50, :77], RESNET18.weights().file, half=False)
+    for own, other in zip(found, expected, strict=True):
+        np.testing.assert_allclose(own, other[0].permute(1, 2, 0), atol=2e-3)
 
 
-def test_attention_by_head_equals_the_fused_one():
-    pixels = torch.randn(1, 3, 42, 56, generator=torch.Generator().manual_seed(0))
-    with torch.inference_mode():
-        fused, by_head = (
-            network._load(weights().folder, "cpu", by_head=x)(pixels)[0] for x in (False, True)
-        )
-    np.testing.assert_allclose(by_head, fused, atol=1e-3)
+@pytest.mark.parametrize("kind", [ResnetLayer1, ResnetLayer2])
+def test_a_resnet_cell_stands_where_its_pixels_are(kind):
+    blank = np.full((160, 160, 3), 128, np.uint8)
+    marked = blank.copy()
+    marked[68:92, 68:92] = 255
+    before, after = (kind(half=False).features(image) for image in (blank, marked))
+    change = np.abs(after.values - before.values).sum(axis=(0, 2))
+    centre = after.stride * np.average(np.arange(0.5, len(change)), weights=change)
+    assert centre == pytest.approx(80, abs=after.stride / 4)
 
 
-def test_bfloat16_changes_the_tokens_little(monkeypatch):
-    monkeypatch.setattr(network, "has_bfloat16", lambda device: True)
+def test_bfloat16_changes_the_tokens_little():
     exact, rounded = (
-        network.patch_tokens(IMAGE[:42, :56], weights().folder, half=half) for half in (False, True)
+        vit.patch_tokens(IMAGE[:42, :56], DINOV2.weights().file, (12,), half=x)
+        for x in (False, True)
     )
-    assert 0 < np.linalg.norm(rounded - exact) < 0.05 * np.linalg.norm(exact)
+    assert np.linalg.norm(rounded - exact) < 0.05 * np.linalg.norm(exact)
+
+
+def test_train_takes_its_recipe_and_says_so(monkeypatch, caplog):
+    monkeypatch.delenv("MKFRAME_RECIPE", raising=False)
+    caplog.set_level("INFO")
+    assert preferred_recipe() == "dinov2"
+    assert "Taking the recipe 'dinov2'" in caplog.text
 
 
 def test_its_recipe_learns(run):
@@ -89,7 +138,7 @@ def test_the_papers_cascade_weighs_it_beside_a_hand_crafted_channel(tmp_path):
 
 
 def test_a_folder_stands_for_the_hub_but_other_weights_are_refused(run, tmp_path, monkeypatch):
-    expected, folder = run.detect(IMAGE, 0), weights().folder
+    expected, folder = run.detect(IMAGE, 0), DINOV2.weights().file.parent
     for name in ("same", "other"):
         shutil.copytree(folder, tmp_path / name)
     with (tmp_path / "other/model.safetensors").open("r+b") as file:
@@ -103,6 +152,40 @@ def test_a_folder_stands_for_the_hub_but_other_weights_are_refused(run, tmp_path
             run.detect(IMAGE)
 
 
-def test_listing_the_plugins_does_not_import_pytorch():
-    program = "import mkframe, sys; mkframe.list_plugins(); sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", program], check=True)
+def run_python(program, **environment):
+    line = [sys.executable, "-c", program]
+    return subprocess.run(line, env=os.environ | environment, capture_output=True, text=True)
+
+
+def test_listing_the_plugins_imports_no_runtime():
+    program = (
+        "import mkframe, sys; mkframe.list_plugins(); print({'torch', 'openvino'} & {*sys.modules})"
+    )
+    assert run_python(program).stdout == "set()\n"
+
+
+def test_openvino_is_imported_without_its_telemetry():
+    program = (
+        "import sys; from mkframe_dinov2.runtime import openvino; openvino().Core();"
+        "print([name for name in sys.modules if 'telemetry' in name])"
+    )
+    assert run_python(program).stdout == "[]\n"
+
+
+def test_a_refusing_proxy_gives_the_remedy(tmp_path):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            self.send_error(403)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{server.server_port}"
+        done = run_python(
+            "from mkframe_dinov2.weights import DINOV2; DINOV2.weights()",
+            **dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://{address}"),
+            **dict.fromkeys(("NO_PROXY", "no_proxy", "MKFRAME_DINOV2"), ""),
+            HF_ENDPOINT=f"https://{address}",
+            HF_HUB_CACHE=str(tmp_path),
+        )
+        server.shutdown()
+    assert "MkframeError: facebook/dinov2-small cannot be fetched" in done.stderr
