@@ -13,22 +13,23 @@ import numpy as np
 from benchmarks.bench import usage
 
 HERE = Path(__file__).parent
-ENVIRONMENT = HERE / ".peers"
 
 
-def peer_command(script: str, *arguments: object) -> list[object]:
-    python = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin") / "python"
-    requirements, installed = HERE / "peer-requirements.txt", ENVIRONMENT / "installed.txt"
+def peer_command(script: str, *arguments: object, environment: str = "peer") -> list[object]:
+    folder = HERE / ".peers" / environment
+    python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
+    requirements, installed = HERE / f"{environment}-requirements.txt", folder / "installed.txt"
     if not installed.exists() or installed.read_text() != requirements.read_text():
-        venv.create(ENVIRONMENT, with_pip=True)
+        venv.create(folder, with_pip=True)
         subprocess.run([python, "-m", "pip", "install", "-q", "-r", requirements], check=True)
         installed.write_text(requirements.read_text())
     return [python, HERE / "peer_scripts" / f"{script}.py", *arguments]
 
 
-def run_peer(script: str, *arguments: object):
+def run_peer(script: str, *arguments: object, environment: str = "peer"):
     """The JSON in the last line that a peer's script prints."""
-    return json.loads(usage(peer_command(script, *arguments)).output.splitlines()[-1])
+    line = peer_command(script, *arguments, environment=environment)
+    return json.loads(usage(line).output.splitlines()[-1])
 
 
 class VlFeat:

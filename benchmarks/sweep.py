@@ -10,7 +10,7 @@ from PIL import Image
 
 import mkframe
 from benchmarks.bench import MKFRAME, Result, seconds, usage, with_cache
-from benchmarks.own_data import splits_of
+from benchmarks.public_sets import splits_of
 from mkframe.estimators import MklClassifier
 from mkframe_builtins.datasets import Voc
 from mkframe_builtins.datasets.voc_download import data_folder

@@ -1,4 +1,4 @@
-"""YOLO11n on one core, from random weights: part of a training epoch, and detection in ONNX Runtime.
+"""YOLO11n on one core, from random weights: part of an epoch, and detection in ONNX Runtime.
 
 The argument is a JSON file with a data set's `images` and each one's rows of YOLO `labels`.
 """
