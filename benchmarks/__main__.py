@@ -12,6 +12,7 @@ from benchmarks import (
     beyond,
     commands,
     joint,
+    large_images,
     loops,
     own_data,
     survival,
@@ -46,6 +47,7 @@ LONG_ROWS = {
 OTHER_ROWS = (
     own_data.ROWS
     | beyond.ROWS
+    | large_images.ROWS
     | {
         "table1": joint.table_1,
         "area": joint.area_ap,

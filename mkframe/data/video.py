@@ -41,7 +41,8 @@ def read_video(path: Path) -> Generator[Frame, None, None]:
         with _opened(path) as stream:
             interval = 1 / _rate(stream)
             for frame in _decoded(stream):
-                time = count * interval if frame.time is None else frame.time
+                stamp = frame.dts if _is_avi(stream) else frame.pts  # AVI has no other
+                time = end if stamp is None else float(stamp * stream.time_base)
                 start = time if start is None else start
                 end = time + float((frame.duration or 0) * stream.time_base or interval)
                 pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
@@ -83,7 +84,7 @@ def _opened(path: Path) -> Iterator[Any]:
         stream = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise EOFError
-        if stream.width * stream.height > MAX_PIXELS:
+        if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
             raise ImageError(f"{path} has over {MAX_PIXELS:,} pixels in a frame. Scale it down.")
         yield stream
 
@@ -99,13 +100,17 @@ def _decoded(stream: Any) -> Iterator[Any]:
         raise
 
 
+def _is_avi(stream: Any) -> bool:
+    return stream.container.format.name == "avi"
+
+
 def _rate(stream: Any) -> Fraction:
     return stream.guessed_rate or stream.average_rate or Fraction(25)
 
 
 def _stated_seconds(stream: Any) -> float:
     """The picture's own length, since the sound may go on for longer."""
-    if stream.container.format.name == "avi":  # whose duration is guessed from the file's size
+    if _is_avi(stream):  # whose duration is guessed from the file's size
         return float(stream.frames * stream.time_base)
     if stream.duration:
         return float(stream.duration * stream.time_base)
@@ -124,12 +129,13 @@ def video_writer(path: Path, like: Path, comment: str) -> Iterator[Callable[[Fra
     with av.open(str(path), "w", "mp4", options={"movflags": "faststart"}) as container:
         container.metadata["comment"] = comment
         stream, last = container.add_stream("h264", rate, {"preset": "veryfast"}), -1
-        stream.codec_context.time_base = Fraction(1, _TICKS)
+        codec = stream.codec_context
+        codec.time_base = Fraction(1, _TICKS)
 
         def add(frame: Frame) -> None:
             nonlocal last
             if last < 0:  # H.264 needs even sides
-                stream.height, stream.width = (x + x % 2 for x in frame.pixels.shape[:2])
+                codec.height, codec.width = (x + x % 2 for x in frame.pixels.shape[:2])
             picture = av.VideoFrame.from_ndarray(frame.pixels, "rgb24")
             picture.pts = last = max(round(frame.time * _TICKS), last + 1)
             picture.time_base = Fraction(1, _TICKS)

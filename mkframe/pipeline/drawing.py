@@ -79,10 +79,12 @@ def draw_detections(
 def _caption(
     detection: Detection, box: Sequence[float], font: ImageFont.FreeTypeFont, size: Size
 ) -> tuple[str, tuple[float, float, float, float]]:
-    """Its text and its place: above the box, as far as the image allows."""
+    """Its text and its place: above the box or, at the image's top, below it."""
     text = f" {' '.join(detection.label.split())} {detection.score:.2f} "
     width, height = font.getlength(text), _line_height(font)
-    x, y = max(min(box[0], size[0] - width), 0), max(box[1] - height, 0)
+    x, y = max(min(box[0], size[0] - width), 0), box[1] - height
+    if y < 0:
+        y = box[3] if box[3] + height <= size[1] else 0
     return text, (x, y, x + width, y + height)
 
 

@@ -1,6 +1,7 @@
 """A cascade run on files and frames of any size, on the workers."""
 
 import functools
+import inspect
 import itertools
 import logging
 import math
@@ -31,7 +32,7 @@ from mkframe.pipeline.scales import Choice, Scale, Search, candidates, plan_at
 from mkframe.pipeline.tiled import detect_tile
 from mkframe.runtime import statefile
 from mkframe.runtime.cache import Cache, key_of
-from mkframe.runtime.fingerprint import source_digest
+from mkframe.runtime.fingerprint import package_digest
 from mkframe.runtime.pools import WorkersLike, start_workers
 from mkframe.runtime.workers import BATCH, Task, Workers, batches
 
@@ -229,11 +230,12 @@ class _Scan:
             *self.cascade.steps,
         ]
         model = [(repr(x.component), statefile.digest(x.state.shared)) for x in parts]
-        code = sorted({__name__, *(type(x.component).__module__ for x in parts)})
-        key = key_of(model, list(map(source_digest, code)), [str(x.absolute()) for x in self.files])
+        files = [str(x.absolute()) for x in self.files]
         try:
+            code = [Path(inspect.getfile(type(x.component))).stat().st_mtime_ns for x in parts]
+            key = key_of(model, files, code, package_digest("mkframe"))
             return self.stack.enter_context(Cache.default().scratch(key))
-        except OSError:  # a machine that only detects may have no cache to write to
+        except (OSError, TypeError):  # no cache to write to, or a component that has no file
             return None
 
 

@@ -1,8 +1,9 @@
 """Hits and mistakes as small pictures. The page draws the boxes over them, so names stay text."""
 
 import base64
-import functools
 import io
+import itertools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 from PIL import Image
 
 from mkframe.data.annotations import Record
-from mkframe.data.images import Scaling, read_image
+from mkframe.data.images import Scaling
+from mkframe.data.rasters import Raster, open_raster
 from mkframe.evaluation.error_analysis import HIT, KINDS, ErrorAnalysis
 from mkframe.ops.arrays import Floats, Ints, Mask
 from mkframe.ops.boxes import areas
@@ -18,7 +20,6 @@ from mkframe.ops.boxes import areas
 SCENES, CROPS = 3, 6
 """In one row of the page."""
 SCENE_SIDE, CROP_SIDE = 560, 180
-_READ_SIDE = 1000
 _MOST_NAMES = 12
 
 
@@ -136,21 +137,37 @@ class Chooser(NamedTuple):
 
 
 def pictures(groups: Mapping[str, Sequence[Example]]) -> dict[str, list[Picture]]:
-    read = functools.cache(lambda path: read_image(path, Scaling(_READ_SIDE)))
-    return {
-        title: [_picture(example, *read(example.record.path)) for example in group]
-        for title, group in groups.items()
-        if group
-    }
+    by_path, made = defaultdict(list), {}
+    for example in itertools.chain(*groups.values()):
+        by_path[example.record.path].append(example)
+    for path, own in by_path.items():
+        with open_raster(path or "") as raster:
+            made |= {id(example): _picture(example, raster) for example in own}
+    return {title: [made[id(x)] for x in group] for title, group in groups.items() if group}
 
 
-def _picture(example: Example, pixels: np.ndarray, size: tuple[int, int]) -> Picture:
-    image, corner, extent, side = Image.fromarray(pixels), np.zeros(2), np.array(size), SCENE_SIDE
-    scale = image.width / size[0]
-    if (box := example.centre) is not None:
-        extent, side = np.full(2, max(1.5 * (box[2:] - box[:2]).max(), 40 / scale)), CROP_SIDE
+def _crop(raster: Raster, corner: Floats, extent: Floats) -> Image.Image:
+    """Only that window is read, since the image may be huge. Beyond its edges it is black."""
+    scale = min(2 * CROP_SIDE / extent.max(), 1)
+    width, height = (max(1, round(scale * x)) for x in raster.size)
+    window = (scale * np.hstack([corner, corner + extent])).round().astype(int)
+    x1, y1, x2, y2 = window.clip(0, (width - 1, height - 1, width, height)).tolist()
+    image = Image.new("RGB", (window[2:] - window[:2]).tolist())
+    if (
+        pixels := raster.read((width, height), (x1, y1, max(x2, x1 + 1), max(y2, y1 + 1)))
+    ) is not None:
+        image.paste(Image.fromarray(pixels), (x1 - window[0], y1 - window[1]))
+    return image
+
+
+def _picture(example: Example, raster: Raster) -> Picture:
+    if (box := example.centre) is None:
+        corner, extent, side = np.zeros(2), np.array(raster.size), SCENE_SIDE
+        image = Image.fromarray(raster.overview(Scaling(side).working_size(raster.size)))
+    else:
+        extent, side = np.full(2, max(1.5 * (box[2:] - box[:2]).max(), 40)), CROP_SIDE
         corner = (box[:2] + box[2:] - extent) / 2
-        image = image.crop((*(scale * corner), *(scale * (corner + extent))))
+        image = _crop(raster, corner, extent)
     zoom, content = side / extent.max(), io.BytesIO()
     width, height = (zoom * extent).round().clip(1).astype(int).tolist()
     image.resize((width, height), Image.Resampling.BICUBIC).save(content, "JPEG", quality=75)

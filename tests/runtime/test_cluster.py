@@ -13,6 +13,7 @@ import pytest
 from distributed import Client
 
 import mkframe
+from tests.scenes import mosaic, moving_frames, write_geotiff, write_video
 
 STRANGER = Path(__file__).parents[1] / "pipeline/stranger.py"
 DASK = [sys.executable, "-m", "dask"]
@@ -109,6 +110,18 @@ def test_local_plugins_and_relative_paths_reach_the_workers(
         for where in (["--workers", 1], ["--scheduler", address])
     )
     assert here == there != ""
+
+
+def test_tiles_and_frames_run_on_the_cluster(tiny_run, address, start_workers, scene, tmp_path):
+    start_workers(2)
+    write_geotiff(tmp_path / "a.tif", mosaic(5, 3)[0])
+    write_video(tmp_path / "b.mp4", moving_frames(scene, 6))
+    files = [tmp_path / "a.tif", tmp_path / "b.mp4"]
+    here, there = (
+        list(tiny_run.model.detect_files(files, workers=where, scale="native"))
+        for where in (1, address)
+    )
+    assert here == there and len(here) == 7 and here[0][1]
 
 
 def test_a_worker_that_lacks_a_plugin_or_has_another_version_is_named(
