@@ -28,8 +28,8 @@ from benchmarks.bench import (
     versus,
     with_cache,
 )
-from benchmarks.own_data import trained
-from benchmarks.peers import ENVIRONMENT, HERE
+from benchmarks.peers import HERE
+from benchmarks.public_sets import full_metrics, trained
 from mkframe.data.annotations import Record, boxes_of
 from mkframe.data.images import read_image
 from mkframe.data.results.found import Found
@@ -49,13 +49,9 @@ LEAST_SCORE = 0.05
 
 
 def _model(bench, name):
-    """The folder of the model that the set's own row leaves, or of a new one."""
-    folder = bench.run.with_name(name)
-    return (
-        folder
-        if (folder / "model.json").exists()
-        else trained(bench, data_folder() / name, name)[0]
-    )
+    """The folder of the model that the set's own row has left, or of a new one."""
+    full_metrics(bench, name, "default")
+    return bench.run.with_name(f"{name}-default")
 
 
 @functools.cache
@@ -145,7 +141,8 @@ def trees(bench):
             Path(folder, side, "a.xml").write_text(voc_xml([("tree", box) for box in boxes]))
             Image.open(record.path).crop((start, 0, end, height)).save(Path(folder, side, "a.png"))
         for recipe in (x for x in ("default", "dinov2") if x in installed_recipes()):
-            model = mkframe.load(trained(bench, Path(folder, "left"), f"trees-{recipe}", recipe)[0])
+            words = "train", Path(folder, "left"), "--recipe", recipe
+            model = mkframe.load(trained(bench, f"trees-{recipe}", *words)[0])
             count = len(model.detect(Path(folder, "right/a.png")))
             met = abs(count / len(own) - 1) <= 0.15
             yield Result(
@@ -222,7 +219,7 @@ def _killed(line, environment, out):
 
 def sahi(bench):
     """Both are told the scale, and use tiles of one size. SAHI's other options are its defaults."""
-    folder, site = _model(bench, "bccd"), ENVIRONMENT / "sahi"
+    folder, site = _model(bench, "bccd"), HERE / ".peers/sahi"
     if not site.exists():  # beside our own libraries, since it must import the model
         install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site]
         subprocess.run([*install, "sahi", "shapely", "fire", "termcolor"], check=True)

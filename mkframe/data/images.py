@@ -1,5 +1,6 @@
 """Images as they are displayed: 8-bit RGB, turned as their EXIF says."""
 
+import functools
 import hashlib
 import io
 import math
@@ -135,9 +136,11 @@ def digest_and_info(path: Path) -> tuple[str, ImageInfo]:
     with decoding(path):
         if (content := content_of(path)) is not None:
             return xxhash.xxh3_128_hexdigest(content), image_info(path, content)
-        with _opened(path, None) as opened, path.open("rb") as file:
+        name, page = file_and_page(path)
+        with _opened(path, None) as opened, name.open("rb") as file:
             opened.decode((1, 1))
-            return hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).hexdigest(), opened.info
+            hasher = functools.partial(xxhash.xxh3_128, seed=(page or 1) - 1)
+            return hashlib.file_digest(file, cast(Any, hasher)).hexdigest(), opened.info
 
 
 def image_size(path: Path, content: bytes | None = None) -> tuple[tuple[int, int], bool]:

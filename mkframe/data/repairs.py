@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from mkframe.data.annotations import Object, Record, Split
 from mkframe.data.frames import in_displayed_frame
-from mkframe.data.images import ImageInfo, digest_and_info, image_info
+from mkframe.data.images import ImageInfo, digest_and_info, file_and_page, image_info
 from mkframe.errors import ImageError, MkframeError, abridged
 
 log = logging.getLogger(__name__)
@@ -107,10 +107,11 @@ def _measured(
     if record.path is None:
         raise ImageError(f"There is no image named {record.id}.")
     digest, info = digest_and_info(record.path) if need_digest else ("", image_info(record.path))
+    _, page = file_and_page(record.path)
     for kind, found in (
         ("images that are cut short, used as far as they go", info.cut_short),
         ("images of which only the first three bands are read", info.bands > 3),
-        ("TIFF files of which only the first page is read", info.pages > 1),
+        ("TIFF files of which only the first page is read", info.pages > 1 and not page),
     ):
         if found:
             repairs[kind].append(record.id)

@@ -110,15 +110,13 @@ def test_a_few_objects_in_a_wide_scene_are_found(model):
 
 
 def test_split_evidence_names_both_counts_and_the_option(model, caplog):
-    pixels = np.zeros((800, 800, 3), np.uint8)
-    for x in range(12, 732, 180):
-        pixels[48:100, x : x + 52] = 255
-    for x in range(10, 790, 200):
-        pixels[400:420, x : x + 20] = 255
-    pixels[700, 10:410:100] = 255  # specks, which vanish as the image shrinks
-    found = model.detect(pixels)
-    assert f"about {len(found)} objects at --scale fit, which was used" in caplog.text
-    assert "at --scale native" in caplog.text
+    pixels = np.zeros((400, 400, 3), np.uint8)
+    for x in range(10, 390, 48):
+        pixels[50:76, x : x + 26] = 255  # of a usual size at both scales
+    pixels[301, 11:390:150] = 255  # specks, which vanish as the image shrinks
+    assert len(model.detect(pixels)) == 8
+    doubt = "8 objects at --scale fit, which was used, and 11 at --scale native"
+    assert doubt in caplog.text
 
 
 @pytest.mark.parametrize("scale", ["big", "0", "nan", -1, 1e9])
