@@ -16,7 +16,7 @@ os.chdir(file.parent)
 import numpy as np  # noqa: E402
 import onnxruntime  # noqa: E402
 import torch  # noqa: E402
-import ultralytics  # noqa: E402
+import ultralytics.data.utils  # noqa: E402
 
 
 class Enough(Exception):
