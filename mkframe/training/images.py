@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class TrainingImage:
     record: Record
     scaling: Scaling
     flipped: bool = False
+    pseudo_labels: tuple[Object, ...] = field(default=(), compare=False)
+    """Objects that a first model has found in a partly labelled image."""
 
     @property
     def original_size(self) -> tuple[int, int]:
@@ -44,7 +46,7 @@ class TrainingImage:
 
     @property
     def objects(self) -> tuple[Object, ...]:
-        objects = self.record.objects or ()
+        objects = (*(self.record.objects or ()), *self.pseudo_labels)
         boxes = rescaled(boxes_of(objects), self.original_size, self.size)
         if self.flipped:
             boxes = mirrored(boxes, self.size[0])
@@ -62,7 +64,7 @@ class TrainingImage:
 
 def labelled_key(images: Sequence[TrainingImage]) -> str:
     """What learning from these images depends on."""
-    return key_of([(image.key, image.record.objects) for image in images])
+    return key_of([(x.key, x.record.objects, x.record.partial, x.pseudo_labels) for x in images])
 
 
 def shuffled(images: Sequence[TrainingImage], seed: int) -> list[TrainingImage]:

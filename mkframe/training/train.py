@@ -9,6 +9,7 @@ from mkframe.data.repairs import class_key
 from mkframe.errors import MkframeError, abridged, did_you_mean
 from mkframe.ops.boxes import Detections, rescaled_detections
 from mkframe.pipeline.cascade import Cascade
+from mkframe.pipeline.contracts.steps import Step
 from mkframe.pipeline.resolution import Resolution
 from mkframe.recipe.schema import Recipe
 from mkframe.runtime.cache import Cache, key_of
@@ -23,6 +24,7 @@ from mkframe.training.images import (
     labelled_key,
     shuffled,
 )
+from mkframe.training.pseudo_labels import pseudo_labelled
 from mkframe.training.runner import Fold, Runner
 from mkframe.training.steps import Trained
 from mkframe.training.working_set import is_positive
@@ -56,6 +58,8 @@ def train_cascade(
     `previous` was trained by the same recipe, at the same size, on earlier labels. Its channels
     and folds stay, and with them the cached maps, and each step may start from its last state.
 
+    Where images are partly labelled, a first model gives them pseudo-labels.
+
     A `trial` is trained briefly, and only up to the last stage.
     """
     listed = [TrainingImage(record, recipe.scaling) for record in split.records]
@@ -77,24 +81,30 @@ def train_cascade(
         runner = runner.with_cascade(channels=previous.runner.cascade.channels)
     else:
         runner = train_channels(runner, recipe.used_channels, images)
-    parts = balanced_subsets(images, recipe.training.folds)
-    same_folds = previous is not None and len(previous.folds) == len(parts)
-    if previous and same_folds:
-        parts = extended_subsets([fold.held_out for fold in previous.folds], images)
-    groups = [[image.key for image in part] for part in parts]
-    data_key = key_of(
-        labelled_key(images), groups, classes, recipe.training.flip, *boxes_key(given)
-    )
-    folds = [Fold(runner, part) for part in parts]
-    trained = Trained(
-        runner, images, folds, recipe.training, data_key, TRIAL_EFFORT if trial else 1
-    )
-    steps = recipe.steps[: 1 + len(recipe.stages)] if trial else recipe.steps
-    for done, step in enumerate(steps, 1):
-        needed = any(later.learns_from_detections for later in steps[done:])
-        states = previous.states(done - 1)[: None if same_folds else 1] if previous else ()
-        trained = trained.with_step(step, states, cross_fit=needed or cross_fit_all)
-    return trained
+
+    def train(
+        images: Sequence[TrainingImage], steps: Sequence[Step], *, cross_fit_all: bool = False
+    ) -> Trained:
+        parts = balanced_subsets(images, recipe.training.folds)
+        same_folds = previous is not None and len(previous.folds) == len(parts)
+        if previous and same_folds:
+            parts = extended_subsets([fold.held_out for fold in previous.folds], images)
+        groups = [[image.key for image in part] for part in parts]
+        key = key_of(labelled_key(images), groups, classes, recipe.training.flip, *boxes_key(given))
+        folds, effort = [Fold(runner, part) for part in parts], TRIAL_EFFORT if trial else 1
+        trained = Trained(runner, images, folds, recipe.training, key, effort)
+        for done, step in enumerate(steps, 1):
+            needed = any(later.learns_from_detections for later in steps[done:])
+            states = previous.states(done - 1)[: None if same_folds else 1] if previous else ()
+            trained = trained.with_step(step, states, cross_fit=needed or cross_fit_all)
+        return trained
+
+    detector = recipe.steps[: 1 + len(recipe.stages)]
+    if trial:
+        return train(images, detector)
+    if recipe.stages and not previous and any(image.record.partial for image in images):
+        images = pseudo_labelled(train(images, detector).runner, images)
+    return train(images, recipe.steps, cross_fit_all=cross_fit_all)
 
 
 def wanted_classes(recipe: Recipe, split: Split) -> list[str]:
