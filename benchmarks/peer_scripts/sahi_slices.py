@@ -9,6 +9,7 @@ sys.modules["torch"] = None  # it needs none here, and importing it would count 
 from sahi.models.base import DetectionModel  # noqa: E402
 from sahi.predict import get_sliced_prediction  # noqa: E402
 from sahi.prediction import ObjectPrediction  # noqa: E402
+from sahi.utils.compatibility import fix_full_shape_list, fix_shift_amount_list  # noqa: E402
 
 import mkframe  # noqa: E402
 from mkframe.runtime.threads import one_thread  # noqa: E402
@@ -38,8 +39,8 @@ class Mkframe(DetectionModel):
                     self.model.classes.index(label),
                     label,
                     score=score,
-                    shift_amount=shift_amount_list,
-                    full_shape=full_shape_list,
+                    shift_amount=fix_shift_amount_list(shift_amount_list)[0],
+                    full_shape=fix_full_shape_list(full_shape_list)[0],
                 )
                 for label, score, box in self._original_predictions
             ]
