@@ -22,8 +22,12 @@ nav:
   - index.md
   - Guides:
       - data.md
+      - labelling.md
       - own-images.md
       - report.md
+      - large-images.md
+      - video.md
+      - serving.md
       - dinov2.md
       - cluster.md
   - The papers:
@@ -33,6 +37,7 @@ nav:
   - Extending:
       - tutorial.md
       - plugins.md
+      - heads.md
       - internals.md
   - Measurements:
       - results.md

@@ -23,7 +23,8 @@ def run_page(
     if not (scores and scores.ap):
         return _page(title, outcome, tables=first, details=details)
     aps = tables.run_ap_table(outcome, scores)
-    by_stage = [aps] if first and len(aps.header) > 4 else []
+    staged = first and len(aps.header) > 4
+    by_stage = [aps._replace(title="AP after each stage, in percent")] if staged else []
     steps = dict(outcome.stage_scores)
     if not any(stage is scores for stage in steps.values()):
         steps["the whole cascade"] = scores
