@@ -20,16 +20,18 @@ from mkframe.recipe.schema import Recipe, Training, load_recipe
 from mkframe_builtins.datasets import Voc
 from tests.app.servers import started
 from tests.formats import write_data
+from tests.scenes import mosaic, moving_frames, write_geotiff, write_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```', re.MULTILINE)
-USES_MODEL = re.compile(r'^mkframe (?!train).* model\b|load\("model"', re.MULTILINE)
+USES_MODEL = re.compile(r'^mkframe \w+ (\S+ )?model\b|\("model"', re.MULTILINE)
+TRAINS_MODEL = re.compile(r'--out model\b|train\(.*"model"')
 ADDRESS = re.compile(r"(http://)?(127\.0\.0\.1|localhost):\d+")
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, write_voc, scene):
+def files(tmp_path_factory, write_voc, scene):
     folder = tmp_path_factory.mktemp("reader")
     cars = {"ball": "car", "crate": "car"}
     write_voc(folder / "VOCdevkit/VOC2007", cars, trainval=8, test=3)
@@ -45,7 +47,15 @@ def folder(tmp_path_factory, write_voc, scene):
         (folder / f"found-{split}.jsonl").write_text("\n".join(lines))
     photos = shutil.copytree(data / "JPEGImages", folder / "photos")
     Image.fromarray(scene).save(photos / "a.jpg")
+    write_geotiff(folder / "orthophoto.tif", mosaic(3, 2)[0])
+    write_video(folder / "clip.mp4", moving_frames(scene, 8))
     return folder
+
+
+@pytest.fixture
+def folder(files, tmp_path):
+    """Each page starts from the same files."""
+    return shutil.copytree(files, tmp_path / "reader")
 
 
 @pytest.fixture(scope="module")
@@ -63,11 +73,8 @@ def test_its_commands_and_snippets_run(page, folder, cache, command, registry, m
     with contextlib.ExitStack() as servers:
         address = None
         for language, title, text in FENCE.findall(page.read_text("utf-8")):
-            if (
-                language in ("sh", "python")
-                and USES_MODEL.search(text)
-                and not Path("model").exists()
-            ):
+            needs_model = USES_MODEL.search(text) and not TRAINS_MODEL.search(text)
+            if needs_model and language != "bash" and not Path("model").exists():
                 command("train", "my-data", "--out", "model")
             text = ADDRESS.sub(address, text) if address else text
             if title:
