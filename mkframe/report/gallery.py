@@ -137,7 +137,8 @@ class Chooser(NamedTuple):
 
 
 def pictures(groups: Mapping[str, Sequence[Example]]) -> dict[str, list[Picture]]:
-    by_path, made = defaultdict(list), {}
+    by_path = defaultdict(list)
+    made: dict[int, Picture] = {}
     for example in itertools.chain(*groups.values()):
         by_path[example.record.path].append(example)
     for path, own in by_path.items():
