@@ -54,33 +54,36 @@ def draw_detections(
     boxes = rescaled(_boxes(detections), size, image.size)
     line = int(np.clip(_typical_side(boxes) / 20, 1, max(2, max(image.size) // 400)) + 0.5)
     colours = {label: _colour(number) for number, label in enumerate(classes)}
-    for detection, box in zip(detections[::-1], boxes[::-1].tolist(), strict=True):
-        colour = colours[detection.label]
+    ranked = list(zip(detections, boxes.tolist(), strict=True))[::-1]
+    for (label, _, _), (x1, y1, x2, y2) in ranked:
         if style == "dots":
-            radius = np.clip(min(box[2] - box[0], box[3] - box[1]) / 5, 2.5, 4 * line)
-            pen.circle(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), radius, colour, "black")
-            continue
-        pen.rectangle(box, outline=colour, width=line)
-        if style == "captions":
-            text, place = _caption(detection, box, font, image.size)
-            pen.rectangle(place, (*colour, 170))
-            pen.text(place[:2], text, "black", font)
-    if style != "captions":  # a legend names the classes instead
+            radius = np.clip(min(x2 - x1, y2 - y1) / 5, 2.5, 4 * line)
+            pen.circle(((x1 + x2) / 2, (y1 + y2) / 2), radius, colours[label], "black")
+        else:
+            pen.rectangle((x1, y1, x2, y2), outline=colours[label], width=line)
+    if style == "captions":
+        texts = [(x.label, *_caption(x, box, font, image.size)) for x, box in ranked]
+    else:  # a legend names the classes instead
+        texts, height = [], _line_height(font)
         counts = Counter(detection.label for detection in detections).most_common(_LEGEND_ROWS)
         for row, (label, count) in enumerate(counts):
-            text, top = f" {label}: {count:,} ", row * _line_height(font)
-            pen.rectangle(
-                (0, top, font.getlength(text), top + _line_height(font) - 1), (0, 0, 0, 130)
-            )
-            pen.text((0, top), text, colours[label], font)
+            text = f" {_one_line(label)}: {count:,} "
+            texts.append((label, text, (0, row * height, font.getlength(text), (row + 1) * height)))
+    for label, text, place in texts:
+        pen.rectangle(place, (*colours[label], 180))
+        pen.text(place[:2], text, "black", font)
     return image
+
+
+def _one_line(label: str) -> str:
+    return " ".join(label.split())
 
 
 def _caption(
     detection: Detection, box: Sequence[float], font: ImageFont.FreeTypeFont, size: Size
 ) -> tuple[str, tuple[float, float, float, float]]:
     """Its text and its place: above the box or, at the image's top, below it."""
-    text = f" {' '.join(detection.label.split())} {detection.score:.2f} "
+    text = f" {_one_line(detection.label)} {detection.score:.2f} "
     width, height = font.getlength(text), _line_height(font)
     x, y = max(min(box[0], size[0] - width), 0), box[1] - height
     if y < 0:

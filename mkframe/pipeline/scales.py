@@ -95,7 +95,7 @@ def candidates(cascade: Cascade, size: Size, scale: Scale = "auto") -> list[Scal
         or (_is_usual(cascade, side) and not can_tell)
     ):
         return ["fit"]
-    if side > LARGEST_PHOTOGRAPH and not _is_usual(cascade, side):
+    if side > max(LARGEST_PHOTOGRAPH, 4 * learned.largest_side):
         return [1.0, *["fit"] * (side <= 2 * LARGEST_PHOTOGRAPH), *ladder[1:]]
     return ["fit", *ladder]
 
@@ -184,8 +184,10 @@ class Search:
     def look_at(self, raster: Raster) -> None:
         """Try the scales in turn, until one is clearly right."""
         self.found, first = {}, self.scales[0]
+        if all(own.seen < ONE / 2 for own in self.evidence.values()):  # empty frames say nothing
+            self.evidence, self._looks = {}, Counter()
         for scale in self.scales if len(self.scales) > 1 else ():
-            is_finer = scale in LADDER and float(scale) > 1
+            is_finer = scale in self.scales[2:] and float(scale) > 1
             if is_finer and not self.evidence.get(float(scale) / 2, Evidence()).lies_under(0):
                 continue
             is_sparse = (first, scale) == ("fit", 1) and self.evidence[first].seen < ONE / 2

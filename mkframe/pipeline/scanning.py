@@ -28,7 +28,7 @@ from mkframe.data.tiles import Size, Tile
 from mkframe.errors import DamagedFileError, ImageError
 from mkframe.ops.boxes import Detections
 from mkframe.pipeline.cascade import Cascade, TrainedChannel, TrainedStep
-from mkframe.pipeline.scales import Choice, Scale, Search, candidates, plan_at
+from mkframe.pipeline.scales import Choice, Scale, Search, candidates, plan_at, scale_name
 from mkframe.pipeline.tiled import detect_tile
 from mkframe.runtime import statefile
 from mkframe.runtime.cache import Cache, key_of
@@ -46,7 +46,7 @@ FRAMES_AT_ONCE = 4
 _TILES_AT_ONCE, _MOST_TASKS = 4, 2000
 _PIXELS_FOR_A_WORKER = 3e6
 """Less work than this takes no longer than starting one."""
-_LONGEST_GAP = 64
+_LONGEST_GAP = 16
 """In frames, between two looks for a video's scale."""
 
 
@@ -194,7 +194,8 @@ class _Scan:
             functools.partial(scan_tiles, self.cascade, path.absolute(), plan.size, run)
             for run in runs
         ]
-        title, damaged = f"{path.name}, {len(tiles):,} tiles", False
+        title = f"{path.name}, {len(tiles):,} tiles at scale {scale_name(pending.choice.scale)}"
+        damaged = False
         found: dict[Tile, Detections | None] = {}
         if len(tiles) > MANY_TILES and self._unfinished:
             status = file_and_page(path)[0].stat()

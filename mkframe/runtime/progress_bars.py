@@ -39,7 +39,9 @@ def _bar(title: str, total: int) -> Iterator[Callable[[], None]]:
 
     with ExitStack() as stack:
         if not _SHOWN:
-            new = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            # Results for the same terminal go above the bar, and not into it.
+            console = Console(stderr=True, soft_wrap=True)
+            new = Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty())
             _SHOWN.append(stack.enter_context(new))
             stack.callback(_SHOWN.clear)
         bar = _SHOWN[0]

@@ -106,7 +106,8 @@ def detect(
         case _:
             lines = json_files.as_lines(results, times)
     if out is None:
-        sys.stdout.writelines(lines)
+        for line in lines:  # a progress bar may replace `sys.stdout` meanwhile
+            sys.stdout.write(line)
         return failures
     marked = output_format in ("csv", "counts") and not is_stream(Path(out))
     with output_file(Path(out)) as file:

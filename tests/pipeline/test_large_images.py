@@ -225,7 +225,7 @@ def test_a_trained_model_scores_alike_on_scenes_their_mosaic_and_their_enlargeme
     save("mosaic/a", Image.fromarray(pixels), objects)
     for row, column in np.ndindex(4, 4):
         corner = np.tile((240 * column, 180 * row), 2)
-        scene = Image.fromarray(pixels).crop(tuple(corner + np.array((0, 0, 240, 180))))
+        scene = Image.fromarray(pixels).crop((corner + np.array((0, 0, 240, 180))).tolist())
         own = [
             (x, box - corner)
             for x, box in objects

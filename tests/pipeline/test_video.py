@@ -138,6 +138,14 @@ def test_frames_share_their_evidence_for_the_scale(model):
     assert found[2] == model.detect(lone, scale="native") != model.detect(lone)
 
 
+def test_a_long_empty_start_does_not_fix_the_scale(model):
+    empty = np.random.default_rng(0).integers(0, 9, (400, 600, 3), np.uint8)
+    pixels = empty.copy()
+    pixels[100:120, 100:120] = 255
+    *_, (last,) = model.detect_frames([empty] * 32 + [pixels], workers=1)
+    assert last.box == (100, 100, 120, 120)
+
+
 def test_supervision_gets_the_boxes_and_counts_a_crossing(model, frames):
     import supervision as sv
 
