@@ -108,7 +108,7 @@ def run_tutorial_line(words, site, monkeypatch):
 
 
 def test_the_site_has_every_page_option_and_public_name(tmp_path):
-    line = [sys.executable, "-m", "mkdocs", "build", "--strict", "--quiet", "--site-dir", tmp_path]
+    line = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
     subprocess.run(line, cwd=ROOT, check=True)
     assert "The number of hidden units." in (tmp_path / "reference/index.html").read_text("utf-8")
     for index in ("mkdocs.yml", "README.md"):
