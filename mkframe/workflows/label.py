@@ -37,8 +37,8 @@ from mkframe.workflows.run import default_folder, output_folder
 
 log = logging.getLogger(__name__)
 
-PAUSE = 3.0
-"""The seconds without an edit after which an image that is not complete is learned from."""
+PAUSES = {"complete": 0.3, "partial": 3.0, "new": 3.0}
+"""By an image's state, the seconds without a further edit after which it is learned from."""
 
 
 class Point(NamedTuple):
@@ -152,8 +152,8 @@ class Session:
             if revision == done:
                 continue
             changed = [x for x, own in list(self.folder.changed.items()) if own > done]
-            states = {state_of(self.folder.records[name]) for name in changed}
-            if states and "complete" not in states and time.monotonic() - since < PAUSE:
+            pauses = (PAUSES[state_of(self.folder.records[name])] for name in changed)
+            if time.monotonic() - since < min(pauses, default=0):
                 continue
             done = revision
             try:

@@ -75,9 +75,9 @@ def started(*words, port=0, **options):
             own.kill()
 
 
-def eventually(function):
+def eventually(function, patience=PATIENCE):
     """Its first result that is true."""
-    end = time.monotonic() + PATIENCE
+    end = time.monotonic() + patience
     while not (result := function()):
         assert time.monotonic() < end, "it never happened"
         time.sleep(0.05)

@@ -1,37 +1,18 @@
 import json
 
-import globox
 import numpy as np
 import pytest
-import yaml
 from PIL import Image
 
 import mkframe
 from mkframe.data.writers.layouts import LAYOUTS
 from tests.formats import AWKWARD, read, voc_xml, write, write_data
+from tests.outside_reader import read_outside
 
 
 def boxes(path, split="all"):
     """By the image's content."""
     return {x.digest: [(o.label, o.box) for o in x.objects] for x in read(path, split).records}
-
-
-def read_outside(form, folder):
-    match form:
-        case "yolo":
-            found = globox.AnnotationSet.from_yolo_v5(
-                folder / "test/labels", image_folder=folder / "test/images", image_extension=".png"
-            )
-            names = yaml.safe_load((folder / "data.yaml").read_text("utf-8"))["names"]
-            assert (folder / "test/classes.txt").read_text("utf-8").splitlines() == [
-                *names.values()
-            ]
-            return found.map_labels({str(number): name for number, name in names.items()})
-        case "voc":
-            return globox.AnnotationSet.from_pascal_voc(folder / "Annotations")
-        case "coco":
-            return globox.AnnotationSet.from_coco(folder / "annotations/instances_test.json")
-    return globox.AnnotationSet.from_labelme(folder / "test")
 
 
 @pytest.mark.parametrize("form", LAYOUTS)
@@ -46,14 +27,11 @@ def test_each_format_reads_back_here_and_in_another_library(form, tmp_path):
     found = mkframe.check_data(out)
     assert not found["refusals"]
 
-    theirs = read_outside(form, out)
-    from_one = np.array([1, 1, 0, 0]) * (form == "voc")  # globox leaves VOC's corners as they are
+    theirs = read_outside(form, out, "test")
     for record in read(data, "test").records:
-        own = theirs[record.path.name]
-        assert own.image_size == record.size
-        assert [x.label for x in own.boxes] == [x.label for x in record.objects]
-        wanted = [x.box for x in record.objects] + from_one
-        np.testing.assert_allclose([x.ltrb for x in own.boxes], wanted, atol=1e-3)
+        labels, corners = theirs[record.path.stem]
+        assert labels == [x.label for x in record.objects]
+        np.testing.assert_allclose(corners, [x.box for x in record.objects], atol=1e-3)
 
 
 @pytest.mark.parametrize("form", LAYOUTS)

@@ -3,7 +3,7 @@
 import { accepted, area, classKey, edited, identity, isAmong, isSuggestion, moved, tidy } from "./boxes.js";
 import { $, counted, ImageList, notify, showClasses, showModel } from "./panels.js";
 import { Picture } from "./picture.js";
-import { get, Outbox, post, Refusal } from "./server.js";
+import { get, Outbox, post } from "./server.js";
 import { Stage } from "./stage.js";
 
 const POLL_MS = 600;
@@ -318,7 +318,7 @@ addEventListener("keydown", (event) => {
 // After a click, Enter and Space must not press that button again.
 addEventListener("click", (event) => event.detail && event.target !== $("class-name") && document.activeElement.blur());
 addEventListener("beforeunload", (event) => outbox.problem && event.preventDefault());
-addEventListener("unhandledrejection", ({ reason }) => notify(reason instanceof Refusal ? reason.message : String(reason), true));
+addEventListener("unhandledrejection", ({ reason }) => notify(reason.message, true));
 for (const [id, action] of Object.entries(BUTTONS)) $(id).onclick = action;
 $("threshold").oninput = show;
 $("new-class").onsubmit = (event) => {

@@ -84,7 +84,7 @@ export class ImageList {
   }
 
   #newRow(name) {
-    const parts = [element("img", { alt: "" }), element("span", { className: "name" }, name), element("small")];
+    const parts = [element("img", { alt: "" }), element("span", { className: "name" }, element("bdi", {}, name)), element("small")];
     const row = element("button", { title: name, tabIndex: -1, onclick: () => this.onOpen(name) }, ...parts);
     this.#rows.set(name, $("rows").appendChild(row));
     return row;

@@ -2,16 +2,14 @@
 
 const RETRY_MS = 1000;
 
-/** mkframe answered, and said no. Any other error means that it could not be reached. */
-export class Refusal extends Error {}
-
 export const url = (path, query = {}) => `api/${path}?${new URLSearchParams(query)}`;
 
 async function answered(request) {
-  const response = await request;
+  const response = await request.catch(() => null);
+  if (!response) throw new Error("mkframe does not answer. Start it again: this page keeps your edits until then.");
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
-  throw new Refusal(typeof detail === "string" ? detail : `mkframe failed (${response.status}).`);
+  throw new Error(typeof detail === "string" ? detail : `mkframe failed (${response.status}).`);
 }
 
 export const get = async (path, query) => (await answered(fetch(url(path, query)))).json();
@@ -65,7 +63,7 @@ export class Outbox {
         this.onSaved(edit.image, labels);
       } catch (error) {
         failed.add(edit.image);
-        this.problem = error instanceof Refusal ? error.message : "mkframe does not answer. Start it again: this page keeps your edits until then.";
+        this.problem = error.message;
       }
       this.onChange();
     }

@@ -224,8 +224,8 @@ export class Stage {
   /** A dark `halo` sets it off from any ground, and takes as long again to draw. */
   #outline(box, colour, dashed, halo) {
     const [context, rectangle] = [this.context, this.#rectangle(box)];
-    if (halo) Object.assign(context, { strokeStyle: "#0006", lineWidth: 4 }).strokeRect(...rectangle);
-    context.setLineDash(dashed ? [6, 4] : []);
+    context.setLineDash(dashed ? [7, 5] : []);
+    if (halo) Object.assign(context, { strokeStyle: "#0007", lineWidth: 4 }).strokeRect(...rectangle);
     Object.assign(context, { strokeStyle: colour, lineWidth: 2 }).strokeRect(...rectangle);
     context.setLineDash([]);
   }
