@@ -99,7 +99,7 @@ def share_edited(seen, least=SURE):
 
 def _ap(model, test, workers):
     """A class that the model has not met yet counts as 0."""
-    found = [own for own, _ in model.scan([x.path for x in test], workers, whole=False)]
+    found = [own.found for _, own in model.scan([x.path for x in test], workers, "auto")]
     ap = score(by_class(found, model.classes), test, "area").ap
     return sum(ap.values()) / len({item.label for x in test for item in x.objects})
 
@@ -218,7 +218,8 @@ def serving(bench, duration=60):
         for path in itertools.cycle(images[number::CLIENTS]):
             answers.append((path, server.ask("/detect", path.read_bytes())))
             if time.perf_counter() > end:
-                return answers
+                break
+        return answers
 
     with started("serve", model) as server, ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(functools.partial(client, 0), range(CLIENTS)))

@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field, FiniteFloat, StringConstraints
 from mkframe.app import pictures, server
 from mkframe.data.annotations import Object, Record
 from mkframe.errors import MkframeError
-from mkframe.labelling.folder import Edit, state_of
+from mkframe.labelling.folder import Edit, LabelledFolder, state_of
 from mkframe.labelling.suggestions import as_object
 from mkframe.pipeline.contracts.registry import PluginFiles
 from mkframe.recipe.schema import RecipeLike
@@ -108,8 +108,8 @@ def page_app(opened: Session) -> FastAPI:
     app.middleware("http")(_own_page_only)
     for kind in (MkframeError, OSError):
         app.add_exception_handler(kind, lambda _, error: JSONResponse({"detail": str(error)}, 409))
-    app.include_router(_labels(opened), prefix="/api")
-    app.include_router(_model(opened), prefix="/api")
+    for router in (_labels(opened), _pictures(opened.folder), _model(opened)):
+        app.include_router(router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
@@ -184,9 +184,15 @@ def _labels(opened: Session) -> APIRouter:
     def rename(names: Renaming) -> None:
         folder.rename(names.old, names.new)
 
+    return router
+
+
+def _pictures(folder: LabelledFolder) -> APIRouter:
+    router, tiles = APIRouter(), pictures.Tiles()
+
     @router.get("/picture")
     def picture(image: str, side: Annotated[int, Query(ge=1, le=4096)]) -> Response:
-        return Response(pictures.whole(folder.path(image), side), media_type="image/jpeg")
+        return Response(pictures.overview(folder.path(image), side), media_type="image/jpeg")
 
     @router.get("/tile")
     def tile(
@@ -195,8 +201,8 @@ def _labels(opened: Session) -> APIRouter:
         column: Annotated[int, Query(ge=0)],
         row: Annotated[int, Query(ge=0)],
     ) -> Response:
-        content = pictures.tile(folder.path(image), level, column, row)
-        return Response(content, media_type="image/jpeg")
+        content = tiles.read(folder.path(image), level, column, row)
+        return Response(content, 200 if content else 204, media_type="image/jpeg")
 
     return router
 

@@ -1,34 +1,46 @@
 """Images as a browser gets them: whole at a small size, and in tiles where the user zooms in."""
 
-import functools
 import io
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 from PIL import Image
 
-from mkframe.data.images import Scaling, image_info, read_image
+from mkframe.data.images import Scaling
+from mkframe.data.rasters import Raster, open_raster
 from mkframe.ops.arrays import Pixels
 
 TILE = 1024
-_DECODING = threading.Lock()
 
 
-def whole(path: Path, long_side: int) -> bytes:
-    return _jpeg(read_image(path, Scaling(long_side))[0])
+def overview(path: Path, long_side: int) -> bytes:
+    with open_raster(path) as raster:
+        return _jpeg(raster.overview(Scaling(long_side).working_size(raster.size)))
 
 
-def tile(path: Path, level: int, column: int, row: int) -> bytes:
-    """Each level halves the image's size."""
-    long_side = -(-max(image_info(path).size) >> level)
-    with _DECODING:
-        pixels = _level(path, path.stat().st_mtime, long_side)
-    return _jpeg(pixels[row * TILE :, column * TILE :][:TILE, :TILE])
+class Tiles:
+    """The last image stays open, since a JPEG or PNG can only be decoded whole."""
 
+    def __init__(self) -> None:
+        self._lock, self._open = threading.Lock(), ExitStack()
+        self._raster: Raster | None = None
 
-@functools.lru_cache(2)
-def _level(path: Path, _: float, long_side: int) -> Pixels:
-    return read_image(path, Scaling(long_side))[0]
+    def read(self, path: Path, level: int, column: int, row: int) -> bytes | None:
+        """Each level halves the image. None if the tile shows no more than the overview."""
+        with self._lock:
+            if self._raster is None or self._raster.name != str(path):
+                self._raster = None
+                self._open.close()
+                self._raster = self._open.enter_context(open_raster(path))
+            size = self._raster.size
+            width, height = Scaling(-(-max(size) >> level)).working_size(size)
+            x, y = column * TILE, row * TILE
+            if x >= width or y >= height:
+                return None
+            window = x, y, min(x + TILE, width), min(y + TILE, height)
+            pixels = self._raster.read((width, height), window)
+        return None if pixels is None else _jpeg(pixels)
 
 
 def _jpeg(pixels: Pixels) -> bytes:

@@ -20,6 +20,7 @@ from mkframe.data.images import IMAGE_SUFFIXES
 from mkframe.errors import ImageError
 from mkframe.pipeline.contracts.registry import PluginFiles
 from mkframe.pipeline.model import Model
+from mkframe.pipeline.scales import Scale
 from mkframe.workflows.serve import Service, service
 
 _IN_MEMORY = 1 << 20
@@ -53,13 +54,14 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     max_megabytes: float = 100,
+    scale: Scale = "auto",
     workers: int | None = None,
     plugins: PluginFiles = (),
 ) -> None:
     """Answer `POST /detect` with an image's detections, until Ctrl-C."""
     with (
         server.listen(host, port) as listening,
-        service(model, workers, plugins) as detector,
+        service(model, scale, workers, plugins) as detector,
     ):
         address = server.address(listening)
         print(f"POST images to {address}/detect, or try it at {address}/docs", flush=True)

@@ -58,6 +58,7 @@ def prelabel(
     min_score: Annotated[
         float | None, Option(help="Leave out lower scores. [default: each class's threshold]")
     ] = None,
+    scale: o.Scale = "auto",
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     plugins: o.Plugins = None,
@@ -70,6 +71,7 @@ def prelabel(
         output_format=output_format,
         pick=pick,
         min_score=min_score,
+        scale=scale,
         workers=scheduler or workers,
         plugins=plugins or (),
     )
@@ -104,6 +106,7 @@ def serve(
     host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
     max_megabytes: Annotated[float, Option(min=0, help="The largest request to take.")] = 100,
+    scale: o.Scale = "auto",
     workers: o.Workers = None,
     plugins: o.Plugins = None,
 ) -> None:
@@ -113,6 +116,7 @@ def serve(
         host=host,
         port=port,
         max_megabytes=max_megabytes,
+        scale=scale,
         workers=workers,
         plugins=plugins or (),
     )

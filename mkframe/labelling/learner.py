@@ -13,17 +13,19 @@ from mkframe.evaluation.precision_recall import score
 from mkframe.labelling.selection import picture_groups
 from mkframe.ops.boxes import rescaled_detections
 from mkframe.pipeline.model import Model
+from mkframe.pipeline.resolution import Resolution
 from mkframe.recipe.schema import Recipe
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.workers import Workers
-from mkframe.training.outcome import prepared
+from mkframe.training.outcome import prepared, suited
 from mkframe.training.steps import Trained
-from mkframe.training.train import train_cascade
+from mkframe.training.tiles import TiledSplit, with_tiles
+from mkframe.training.train import train_cascade, wanted_classes
 
 ENOUGH_FOR_CHANNELS = 8
 """Channels that have seen fewer images are learned anew once there are four times as many."""
-SAME_SIZE = 1.3
-"""The working size stays until the boxes ask for one that differs by this factor."""
+SAME_SCALE = 1.3
+"""The scale stays until the boxes ask for one that differs by this factor."""
 
 
 class Learned(NamedTuple):
@@ -39,28 +41,50 @@ class Learner:
     cache: Cache
     workers: Workers
     _trained: Trained | None = None
-    _suited: Recipe | None = None
-    _boxes_suited: int = 0
-    _channel_images: int = 0
+    _prepared: Recipe | None = None
+    """As it suited the labels at the last training anew."""
+    _images_at_start: int = 0
+    _tiles: Resolution | None = None
+    _boxes_measured: int = 0
     _checked: dict[str, tuple[Record, Record]] = field(default_factory=dict)
 
     def learn(self, records: Sequence[Record]) -> Learned:
-        """Continue from the last model, unless the labels have outgrown its channels or size."""
-        split = Split(WHOLE, Path(), self._repaired(records))
-        images = len(split.records)
-        if self._channel_images < ENOUGH_FOR_CHANNELS and images >= 4 * self._channel_images:
-            self._trained = None
-        recipe = self._recipe_for(split)
-        if self._trained is None:
-            self._channel_images = images
+        """Continue from the last model, unless the labels have outgrown its channels or scale."""
+        whole = split = Split(WHOLE, Path(), self._repaired(records))
+        images, classes = len(split.records), wanted_classes(self.recipe, split)
+        boxes = sum(len(record.objects or ()) for record in split.records)
+        is_due = boxes >= 2 * self._boxes_measured
+        recipe, previous = self._prepared, self._trained
+        if (
+            recipe is None
+            or (self._images_at_start < ENOUGH_FOR_CHANNELS and images >= 4 * self._images_at_start)
+            or (is_due and not _same_scale(recipe, suited(self._scaled(split, classes), split)))
+        ):
+            recipe, previous = self._scaled(split, classes), None
             groups = map(str, picture_groups(split.records))
             grouped = (dataclasses.replace(x, group=next(groups)) for x in split.records)
             split = dataclasses.replace(split, records=tuple(grouped))
-        self._trained = trained = train_cascade(
-            recipe, split, self.cache, self.workers, cross_fit_all=True, previous=self._trained
+        if is_due or not previous:  # another resolution cuts other tiles, whose maps are not cached
+            zoom, self._boxes_measured = recipe.tile_zoom, boxes
+            self._tiles = Resolution.of(split.records, classes, zoom) if zoom else None
+        if self._tiles:
+            split = TiledSplit.of(split, recipe, self._tiles, self.cache, self.workers).tiles
+        if not previous:
+            self._prepared, self._images_at_start = None, images
+            recipe = prepared(recipe, split, self.cache, self.workers)
+        trained = train_cascade(
+            recipe, split, self.cache, self.workers, cross_fit_all=True, previous=previous
         )
-        digests = tuple(record.digest for record in split.records)
-        return Learned(Model(trained.runner.cascade, digests, recipe.rename), images, _ap(trained))
+        self._prepared, self._trained = recipe, trained
+        cascade = trained.runner.cascade
+        cascade = dataclasses.replace(cascade, resolution=self._tiles or cascade.resolution)
+        digests = tuple(record.digest for record in whole.records)
+        return Learned(Model(cascade, digests, recipe.rename), images, _ap(trained))
+
+    def _scaled(self, split: Split, classes: Sequence[str]) -> Recipe:
+        """More images are to come, so the first is not cut into tiles for being the only one."""
+        coming = dataclasses.replace(split.records[0], objects=None, digest="")
+        return with_tiles(self.recipe, [*split.records, coming], classes)
 
     def _repaired(self, records: Sequence[Record]) -> tuple[Record, ...]:
         """Only an image whose labels have changed is read again."""
@@ -71,20 +95,10 @@ class Learner:
                 self._checked[record.id] = changed[record.id], record
         return tuple(self._checked[x.id][1] for x in records if x.id in self._checked)
 
-    def _recipe_for(self, split: Split) -> Recipe:
-        """Its options follow the boxes each time that their number has doubled."""
-        boxes = sum(len(record.objects or ()) for record in split.records)
-        if self._suited and self._trained and boxes < 2 * self._boxes_suited:
-            return self._suited
-        recipe = prepared(self.recipe, split, self.cache, self.workers)
-        if self._suited and self._trained and recipe.image_size != self._suited.image_size:
-            if 1 / SAME_SIZE < recipe.image_size / self._suited.image_size < SAME_SIZE:
-                sized = self.recipe.filled({"image_size": self._suited.image_size})
-                recipe = prepared(sized, split, self.cache, self.workers)
-            else:
-                self._trained = None
-        self._suited, self._boxes_suited = recipe, boxes
-        return recipe
+
+def _same_scale(first: Recipe, second: Recipe) -> bool:
+    a, b = (x.tile_zoom or x.image_size for x in (first, second))
+    return bool(first.tile_zoom) == bool(second.tile_zoom) and max(a / b, b / a) < SAME_SCALE
 
 
 def _ap(trained: Trained) -> dict[str, float]:

@@ -18,6 +18,7 @@ from mkframe.labelling.selection import doubt, look, most_useful, picture_groups
 from mkframe.labelling.suggestions import as_object, with_confidence
 from mkframe.pipeline.contracts.registry import PluginFiles
 from mkframe.pipeline.model import Model, load
+from mkframe.pipeline.scales import Scale
 from mkframe.runtime.pools import WorkersLike
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ def prelabel(
     output_format: str,
     pick: int | None = None,
     min_score: float | None = None,
+    scale: Scale = "auto",
     workers: WorkersLike = None,
     plugins: PluginFiles = (),
 ) -> Prelabelled:
@@ -52,7 +54,7 @@ def prelabel(
     check_target(output_format, Path(out))
     least = detector.thresholds if min_score is None else dict.fromkeys(detector.classes, min_score)
     found, doubts, failures = [], {}, []
-    for path, detections in detector.detect_found(files, -np.inf, workers):
+    for path, detections in detector.detect_found(files, -np.inf, workers, scale):
         if isinstance(detections, ImageError):
             log.error("%s", detections)
             failures.append(detections)

@@ -25,7 +25,7 @@ def folder(tmp_path_factory, scene):
     (top / "photos/notes.txt").write_text("private")
     (top / "photos/broken.png").write_text("no image")
     wide = np.zeros((1500, 2500, 3), np.uint8)
-    wide[1024:, 2048:] = 255
+    wide[1100:, 2100:] = 255
     Image.fromarray(wide).save(top / "photos/wide.png")
     return top / "photos"
 
@@ -76,9 +76,9 @@ def test_a_large_image_comes_in_tiles(server):
         return np.asarray(Image.open(io.BytesIO(answer.content)))
 
     assert tile(0, 2, 1).shape == (476, 452, 3)
-    assert tile(0, 2, 1).min() > 250 > 5 > tile(0, 1, 1).max()
+    assert np.argwhere(tile(0, 2, 1)[..., 0] > 127).min(axis=0).tolist() == [76, 52]
     assert tile(1, 1, 0).shape == (750, 226, 3)
-    assert server.ask("/api/tile", image="wide.png", level=0, column=3, row=0).status == 409
+    assert server.ask("/api/tile", image="wide.png", level=0, column=3, row=0).status == 204
 
 
 def test_an_edit_that_is_sent_twice_counts_once(server):
@@ -111,7 +111,9 @@ def test_it_learns_from_one_image_and_goes_on_and_saves_the_model_and_counts(tmp
         assert status()["model"]["curve"][-1][1] > 0.2
         assert {*status()["upcoming"]} <= {*names[3:]}
         model = mkframe.load(server.ask("/api/model", {}).json["folder"])
-        rows = list(csv.reader(server.ask("/api/counts", {}).content.decode("utf-8-sig").splitlines()))
+        rows = list(
+            csv.reader(server.ask("/api/counts", {}).content.decode("utf-8-sig").splitlines())
+        )
 
     assert rows[0] == ["image", "thing", "counted by"]
     assert sorted(rows[1:]) == sorted(

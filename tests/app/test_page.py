@@ -109,7 +109,10 @@ def test_boxes_are_drawn_moved_resized_named_deleted_and_undone(browser, server,
 
 def test_a_box_lands_on_the_right_pixels_after_zooming_and_panning(browser, server, folder):
     page = Page(browser, server, folder, "new1.png")
-    fitted, centre = int(page.text("fit")[:-1]), ScrollOrigin.from_viewport(*map(int, page.at(100, 80)))
+    fitted, centre = (
+        int(page.text("fit")[:-1]),
+        ScrollOrigin.from_viewport(*map(int, page.at(100, 80))),
+    )
     ActionChains(browser).scroll_from_origin(centre, 0, -150).perform()
     zoom = eventually(lambda: (x := int(page.text("fit")[:-1])) != fitted and x) / fitted
     ActionChains(browser).key_down(Keys.SHIFT).perform()
