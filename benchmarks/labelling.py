@@ -18,7 +18,7 @@ from scipy.optimize import linear_sum_assignment
 
 import mkframe
 from benchmarks.bench import MKFRAME, Result, at_most, seconds, usage, with_cache
-from benchmarks.own_data import splits_of, trained
+from benchmarks.public_sets import splits_of, trained
 from mkframe.api import boxes_of
 from mkframe.data.writers.layouts import LAYOUTS
 from mkframe.evaluation import by_class
@@ -32,7 +32,8 @@ from tests.app.servers import eventually, started
 from tests.formats import read
 from tests.outside_reader import read_outside
 
-RETRAINED_AFTER = (1, 2, 4, 7, 10, 15, 20, 30, 45, 60, 80, 100)
+RETRAINED_AFTER = (*range(1, 10), *range(10, 40, 2), *range(40, 101, 5))
+"""The page retrains after each image. This takes a third of the time."""
 SCORED_AFTER = (4, 10, 20, 45, 100)
 GOOD_BOX, WORTH_CORRECTING = 0.7, 0.3
 CLIENTS = 16
@@ -198,9 +199,9 @@ def _is_same(record, labels, boxes):
 
 def serving(bench, duration=60):
     """The clients share the machine with the server."""
-    model = bench.run.with_name("bccd")
+    model = bench.run.with_name("bccd-default")
     if not model.is_dir():
-        trained(bench, data_folder() / "bccd", "bccd")
+        trained(bench, model.name, "train", data_folder() / "bccd", "--recipe", "default")
     images = sorted((data_folder() / "bccd/JPEGImages").iterdir())
     with tempfile.TemporaryDirectory() as cache:
         line, start = [*MKFRAME, "detect", model], sum(os.times()[2:4])
