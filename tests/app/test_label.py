@@ -107,9 +107,13 @@ def test_it_learns_from_one_image_and_goes_on_and_saves_the_model_and_counts(tmp
         assert server.ask("/api/model", {}).status == 409
         complete(names[:1], 1)
         assert server.ask("/api/suggestions", image=names[1]).json
-        complete(names[1:3], 3)
+        complete(names[1:4], 4)
+        assert (
+            status()["model"]["curve"] == []
+        )  # no model has been tried on images that were new to it
+        complete(names[4:7], 7)
         assert status()["model"]["curve"][-1][1] > 0.2
-        assert {*status()["upcoming"]} <= {*names[3:]}
+        assert {*status()["upcoming"]} <= {*names[7:]}
         model = mkframe.load(server.ask("/api/model", {}).json["folder"])
         rows = list(
             csv.reader(server.ask("/api/counts", {}).content.decode("utf-8-sig").splitlines())
@@ -117,7 +121,7 @@ def test_it_learns_from_one_image_and_goes_on_and_saves_the_model_and_counts(tmp
 
     assert rows[0] == ["image", "thing", "counted by"]
     assert sorted(rows[1:]) == sorted(
-        [[x, str(len(truth[x])), "labels"] for x in names[:3]]
-        + [[x, str(len(model.detect(tmp_path / "photos" / x))), "model"] for x in names[3:]]
+        [[x, str(len(truth[x])), "labels"] for x in names[:7]]
+        + [[x, str(len(model.detect(tmp_path / "photos" / x))), "model"] for x in names[7:]]
     )
     assert {*model.training_images} == {x.digest for x in read(tmp_path / "photos").records}

@@ -140,7 +140,7 @@ export function showModel({ model, counted: share }) {
 
 function advice({ number, learning, curve, ap }) {
   if (!number) return learning ? "The first suggestions are on their way." : "It starts to learn once a class has two boxes.";
-  if (!curve.length) return "With two complete images, you will see here how good it is.";
+  if (!curve.length) return "After a few complete images, you will see here how good it is.";
   const [images, now] = curve.at(-1);
   const [label, least] = ap.reduce((a, b) => (b[1] < a[1] ? b : a), ["", 1]);
   const weakest = least < now - 0.1 ? ` It is weakest on ${label}, at ${Math.round(100 * least)}%.` : "";
