@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 from mkframe.errors import MkframeError
 
 if TYPE_CHECKING:
-    from mkframe.app.label import label
-    from mkframe.app.serve import serve
+    from mkframe.app.servers import label, serve
     from mkframe.pipeline.model import Detection, Model, load
     from mkframe.workflows.ablate import Ablation, ablate
     from mkframe.workflows.cache import cache
@@ -55,7 +54,7 @@ _HOMES = {
     "convert": "workflows.convert",
     "detect": "workflows.detect",
     "evaluate": "workflows.evaluate",
-    "label": "app.label",
+    "label": "app.servers",
     "list_plugins": "workflows.list_plugins",
     "new_plugin": "workflows.new_plugin",
     "prelabel": "workflows.prelabel",
@@ -63,7 +62,7 @@ _HOMES = {
     "rescore_fit": "workflows.rescore",
     "Run": "workflows.run",
     "run": "workflows.run",
-    "serve": "app.serve",
+    "serve": "app.servers",
     "train": "workflows.train",
     "Detection": "pipeline.model",
     "Model": "pipeline.model",

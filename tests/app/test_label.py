@@ -66,7 +66,7 @@ def test_only_the_folders_images_are_served(server, folder):
     for name in ("../private.png", str(folder.parent / "private.png"), "link.png", "notes.txt"):
         assert server.ask("/api/picture", image=name, side=9).status == 409
         assert server.ask("/api/edit", {"image": name, "add": [CAT]}).status == 409
-    assert server.ask("/../label.py").status == 404
+    assert server.ask("/../page.py").status == 404
     assert "cannot be decoded" in server.ask("/api/labels", image="broken.png").json["detail"]
 
 

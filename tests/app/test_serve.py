@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -71,9 +72,9 @@ def test_a_port_in_use_is_refused(server, trained):
         mkframe.serve(trained.model, port=server.port)
 
 
-def test_without_the_extra_the_message_gives_the_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "uvicorn", None)
-    for name in [x for x in sys.modules if x.startswith("mkframe.app")]:
-        monkeypatch.delitem(sys.modules, name)
-    with pytest.raises(mkframe.MkframeError, match=r"pip install 'mkframe\[app\]'"):
-        mkframe.serve("model")
+def test_without_the_extra_all_imports_and_the_message_gives_the_command():
+    hidden = "import sys; sys.modules.update(fastapi=None, uvicorn=None)"
+    line = [sys.executable, "-c", f"{hidden}; from mkframe import *; serve('model')"]
+    *_, last = subprocess.run(line, capture_output=True, text=True).stderr.splitlines()
+    assert "MkframeError" in last
+    assert "mkframe[app]" in last

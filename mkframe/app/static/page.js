@@ -137,7 +137,7 @@ async function rename(old) {
   if (outbox.waiting.length) return notify("Some edits are not saved yet.", true);
   await post("rename", { old, new: name });
   classes[classes.indexOf(old)] = active = name;
-  done.length = undone.length = 0;
+  done.length = undone.length = image.suggestions.length = 0; // they have the old name
   await refresh();
   show();
 }

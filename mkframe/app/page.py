@@ -1,12 +1,8 @@
-"""`mkframe label`: the page, and the requests that it makes."""
+"""The labelling page, and the requests that it makes."""
 
-import logging
 import mimetypes
-import os
-import threading
 import uuid
-import webbrowser
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,17 +11,14 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field, FiniteFloat, StringConstraints
 
-from mkframe.app import pictures, server
+from mkframe.app import pictures
 from mkframe.data.annotations import Object, Record
 from mkframe.errors import MkframeError
 from mkframe.labelling.folder import Edit, LabelledFolder, state_of
 from mkframe.labelling.suggestions import as_object
-from mkframe.pipeline.contracts.registry import PluginFiles
-from mkframe.recipe.schema import RecipeLike
 from mkframe.runtime.cache import key_of
-from mkframe.workflows.label import Session, session
+from mkframe.workflows.label import Session
 
-USUAL_PORT = 8765
 _HOSTS = ("127.0.0.1", "localhost")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -58,49 +51,6 @@ class Change(BaseModel):
 class Renaming(BaseModel):
     old: ClassName
     new: ClassName
-
-
-def label(
-    folder: str | os.PathLike[str],
-    *,
-    recipe: RecipeLike | None = None,
-    settings: Iterable[str] = (),
-    port: int | None = None,
-    out: str | os.PathLike[str] | None = None,
-    browser: bool = True,
-    data_format: str | None = None,
-    workers: int | None = None,
-    plugins: PluginFiles = (),
-) -> None:
-    """Serve the page for labelling a folder, until Ctrl-C.
-
-    Its button saves the model to `out`, by default `runs/<folder>-label`.
-    """
-    with (
-        server.listen(_HOSTS[0], USUAL_PORT if port is None else port, or_any=port is None) as own,
-        session(
-            folder,
-            recipe=recipe,
-            settings=settings,
-            out=out,
-            data_format=data_format,
-            workers=workers,
-            plugins=plugins,
-        ) as opened,
-    ):
-        print(f"Label at {server.address(own)}/ and end with Ctrl-C.", flush=True)
-        if browser:
-            threading.Thread(
-                target=webbrowser.open, args=[server.address(own)], daemon=True
-            ).start()
-        log = logging.getLogger("mkframe")
-        level = log.level
-        log.setLevel(logging.ERROR)  # each retraining would say the same again
-        try:
-            with opened.learning():
-                server.run(page_app(opened), own)
-        finally:
-            log.setLevel(level)
 
 
 def page_app(opened: Session) -> FastAPI:

@@ -1,6 +1,5 @@
-"""`mkframe serve`: POST an image, and get its detections."""
+"""The service: POST an image, and get its detections."""
 
-import os
 import shutil
 import tempfile
 from pathlib import Path, PureWindowsPath
@@ -15,13 +14,9 @@ from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from mkframe.app import server
 from mkframe.data.images import IMAGE_SUFFIXES
 from mkframe.errors import ImageError
-from mkframe.pipeline.contracts.registry import PluginFiles
-from mkframe.pipeline.model import Model
-from mkframe.pipeline.scales import Scale
-from mkframe.workflows.serve import Service, service
+from mkframe.workflows.serve import Service
 
 _IN_MEMORY = 1 << 20
 _FILE = {"type": "string", "format": "binary"}
@@ -46,26 +41,6 @@ class Found(BaseModel):
     label: str
     score: float
     box: tuple[float, float, float, float] = Field(description="x1, y1, x2, y2 in pixels, from 0.")
-
-
-def serve(
-    model: str | os.PathLike[str] | Model,
-    *,
-    host: str = "127.0.0.1",
-    port: int = 8000,
-    max_megabytes: float = 100,
-    scale: Scale = "auto",
-    workers: int | None = None,
-    plugins: PluginFiles = (),
-) -> None:
-    """Answer `POST /detect` with an image's detections, until Ctrl-C."""
-    with (
-        server.listen(host, port) as listening,
-        service(model, scale, workers, plugins) as detector,
-    ):
-        address = server.address(listening)
-        print(f"POST images to {address}/detect, or try it at {address}/docs", flush=True)
-        server.run(service_app(detector, max_megabytes), listening)
 
 
 def service_app(detector: Service, max_megabytes: float) -> FastAPI:
