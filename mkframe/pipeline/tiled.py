@@ -53,10 +53,11 @@ class Plan(NamedTuple):
 
 
 def tiling_of(cascade: Cascade) -> Tiling:
-    """Where a step keeps a fixed number of boxes, tiles stay near the training images' size."""
+    """Tiles stay near the training images' size if a step or a channel depends on that."""
     side, overlap = cascade.scaling.long_side, math.ceil(cascade.learned.reach) + CONTEXT
     capped = any(isinstance(x.component, KeepsBest) and x.component.keep for x in cascade.steps)
-    wanted = min((2 if capped else OVERLAPS_IN_TILE) * overlap, max(2 * side, LARGE_TILE))
+    may_grow = not capped and all(x.component.is_local for x in cascade.channels.values())
+    wanted = min((OVERLAPS_IN_TILE if may_grow else 2) * overlap, max(2 * side, LARGE_TILE))
     return Tiling(max(side, wanted), min(overlap, max(side, wanted) // 2))
 
 

@@ -17,8 +17,9 @@ from mkframe.ops.boxes import ScoredBoxes
 from mkframe.pipeline import scanning
 from mkframe.pipeline.cascade import Cascade
 from mkframe.pipeline.drawing import draw_detections, drawn_size, style_for
+from mkframe.pipeline.tiled import tiling_of
 from tests.formats import AWKWARD, voc_xml, write
-from tests.scenes import METRES, ORIGIN, blob_model, mosaic, squares, write_geotiff
+from tests.scenes import METRES, ORIGIN, Brightness, blob_model, mosaic, squares, write_geotiff
 
 
 @pytest.fixture
@@ -132,6 +133,14 @@ def test_a_model_without_a_resolution_fits_images_of_common_sizes(model, looks):
     old.detect(pixels)
     assert looks == [(200, 29)]
     assert boxes(old.detect(pixels, scale="native")) == sorted(truth)
+
+
+def test_tiles_grow_only_for_channels_that_are_local(model, monkeypatch):
+    wide = model.cascade.learned.model_copy(update={"reach": 60})
+    cascade = dataclasses.replace(model.cascade, resolution=wide)
+    assert tiling_of(cascade).side > 200
+    monkeypatch.setattr(Brightness, "is_local", False)
+    assert tiling_of(cascade).side == 200
 
 
 def test_tiles_without_data_are_not_looked_at(model, looks):

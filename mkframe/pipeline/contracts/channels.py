@@ -24,6 +24,9 @@ class Channel(Component):
     kind = "channel"
     signed: ClassVar[bool] = False
     """Whether its maps can hold negative values, which histogram kernels cannot compare."""
+    is_local: ClassVar[bool] = True
+    """Whether each cell depends only on the pixels near it. If not, the tiles of a large image
+    keep to the size of the training images."""
 
     @abstractmethod
     def extract(self, image: Pixels, state: State) -> FeatureMap: ...

@@ -23,17 +23,22 @@ class Dinov2(Pretrained):
 
     name = "dinov2"
     hub = DINOV2
+    is_local = False
 
     patches: int = Field(default=34, ge=2, le=100)
     """The number of patches along the image's long side. The network sees 14 pixels of each."""
+    side: int | None = Field(default=None, ge=32, le=2000)
+    """The length in pixels that those patches span, if not each image's long side. With it, tiles
+    of any size are seen at one scale."""
     layers: tuple[Annotated[int, Field(ge=1, le=vit.LAYERS)], ...] = Field((12,), min_length=1)
     """The layers whose tokens are joined. The middle ones keep more of the image's detail."""
 
     def suited(self, census: Census) -> dict[str, Any]:
-        return {"patches": int(np.clip(census.image_size / PATCH, 24, 46))}
+        side = census.image_size
+        return {"patches": int(np.clip(side / PATCH, 24, 46)), "side": side}
 
     def features(self, image: Pixels) -> DenseMap:
-        zoom = PATCH * self.patches / max(image.shape[:2])
+        zoom = PATCH * self.patches / (self.side or max(image.shape[:2]))
         width, height = (max(1, round(side * zoom)) for side in image.shape[1::-1])
         how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
         scaled = np.asarray(cv2.resize(image, (width, height), interpolation=how), np.uint8)
