@@ -12,6 +12,7 @@ from benchmarks import (
     beyond,
     commands,
     joint,
+    labelling,
     large_images,
     loops,
     own_data,
@@ -47,6 +48,7 @@ LONG_ROWS = {
 OTHER_ROWS = (
     own_data.ROWS
     | beyond.ROWS
+    | labelling.ROWS
     | large_images.ROWS
     | {
         "table1": joint.table_1,

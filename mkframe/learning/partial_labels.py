@@ -61,6 +61,6 @@ def _unlabelled(matches: Mapping[str, Matches]) -> dict[str, Ints]:
         # Recall² / detections peaks where F1 does, and needs no negatives (Lee and Liu, 2003).
         cut = np.argmax(hits**2 / np.maximum(np.arange(len(hits)), 1))
         least = likely_score(own.found.scores[own.hit], labelled)
-        likely = np.count_nonzero(own.found.scores[unmatched] > least)
+        likely = int((own.found.scores[unmatched] > least).sum())
         rows[label] = unmatched[: max(round(hits[cut] * (1 / share - 1)), likely)]
     return rows

@@ -25,7 +25,7 @@ def pseudo_labelled(runner: Runner, images: Sequence[TrainingImage]) -> list[Tra
     hits = np.concatenate([own.found.scores[own.hit] for own in matches.values()])
     # A kernel machine's margins are on a smaller scale, on which 0 divides.
     least = 0 if runner.cascade.steps[-1].component.gives_margins else -np.inf
-    least = max(least, np.median(hits) - MARGIN) if len(hits) else np.inf
+    least = max(least, float(np.median(hits)) - MARGIN) if len(hits) else np.inf
     return [
         dataclasses.replace(x, pseudo_labels=_unlabelled(x, own, least)) if x.record.partial else x
         for x, own in zip(images, found, strict=True)

@@ -32,6 +32,8 @@ from mkframe.training.working_set import is_positive
 log = logging.getLogger(__name__)
 
 FEWEST_EXAMPLES = 2
+FEWEST_PSEUDO_LABELLED = 5
+"""Fewer partly labelled images are not worth the time of a second training."""
 TRIAL_EFFORT = 0.2
 PUBLIC_MODULES = [f"mkframe.{x}" for x in ("api", "data", "evaluation", "learning", "ops")]
 """What plugins may call, so that cached results depend on its source."""
@@ -102,7 +104,8 @@ def train_cascade(
     detector = recipe.steps[: 1 + len(recipe.stages)]
     if trial:
         return train(images, detector)
-    if recipe.stages and not previous and any(image.record.partial for image in images):
+    partial = sum(image.record.partial for image in images)
+    if recipe.stages and not previous and partial >= FEWEST_PSEUDO_LABELLED:
         images = pseudo_labelled(train(images, detector).runner, images)
     return train(images, recipe.steps, cross_fit_all=cross_fit_all)
 
