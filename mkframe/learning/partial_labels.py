@@ -55,7 +55,8 @@ def completed(
 def _unlabelled(matches: Mapping[str, Matches]) -> dict[str, Ints]:
     """By class, the best unmatched detections: as many as the matched ones stand for."""
     share = max(labelled_share(matches.values()), 0.1)
-    labelled, rows = sum(own.objects for own in matches.values()), {}
+    labelled = sum(own.objects for own in matches.values())
+    rows: dict[str, Ints] = {}
     for label, own in matches.items():
         hits, unmatched = np.append(0, own.hit.cumsum()), np.flatnonzero(~own.hit)
         # Recall² / detections peaks where F1 does, and needs no negatives (Lee and Liu, 2003).
