@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-PATIENCE = 120
+PATIENCE = 300
 
 
 class Answer(NamedTuple):
