@@ -47,7 +47,7 @@ def print_run(run: Run) -> None:
         print(f"The split '{outcome.test.name}' has no annotations, so there is no AP.")
     for note in tables.left_out_notes(outcome.scores, outcome.test) if outcome.scores else ():
         print(note)
-    if note := tables.leak_note(outcome.test):
+    for note in tables.bias_notes(outcome.test):
         print(note)
     print(f"The model, the detections and report.html are in {run.folder}")
 

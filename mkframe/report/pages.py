@@ -144,7 +144,7 @@ def _page(title: str, outcome: Outcome, **parts: Any) -> str:
         title=title,
         test=outcome.test,
         out_of_fold=outcome.test.name == OUT_OF_FOLD,
-        leak_note=tables.leak_note(outcome.test),
+        bias_notes=tables.bias_notes(outcome.test),
         graphs={x: graphs.drawn(g) for x, g in graphs.graphs_of(outcome.model.cascade).items()},
         recipe=outcome.recipe.as_yaml(),
         **parts,

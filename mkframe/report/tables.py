@@ -46,14 +46,20 @@ def left_out_notes(scores: Scores, test: Split) -> list[str]:
     ]
 
 
-def leak_note(test: Split) -> str:
-    """What belongs beside an AP that is too high; otherwise nothing."""
-    if not test.leaked:
-        return ""
-    return (
-        f"{len(test.leaked)} of the {len(test.records)} test images are near-duplicates of "
-        "training images, so the AP is too high."
-    )
+def bias_notes(test: Split) -> list[str]:
+    """What belongs beside an AP that is too high or too low."""
+    notes = []
+    if test.leaked:
+        notes.append(
+            f"{len(test.leaked)} of the {len(test.records)} test images are near-duplicates of "
+            "training images, so the AP is too high."
+        )
+    if any(record.partial for record in test.records):
+        notes.append(
+            "Some objects in these images have no label. A detection of one counts as a false "
+            "positive, so AP and precision come out too low."
+        )
+    return notes
 
 
 def ap_table(
