@@ -88,11 +88,10 @@ def candidates(cascade: Cascade, size: Size, scale: Scale = "auto") -> list[Scal
         if same_scene > max(LADDER) or (_is_usual(cascade, side) and same_scene < LIKE_TRAINING):
             return [1.0]
         return [1.0, *[float(f"{same_scene:.2g}")] * (same_scene > min(LADDER)), *ladder[1:]]
-    can_tell = learned.sizes and cascade.thresholds()
     if (
         same_scene * LIKE_TRAINING >= 1
         or side in learned.common_sides
-        or (_is_usual(cascade, side) and not can_tell)
+        or (_is_usual(cascade, side) and not (learned.sizes and cascade.thresholds()))
     ):
         return ["fit"]
     if side > max(LARGEST_PHOTOGRAPH, 4 * learned.largest_side):

@@ -6,7 +6,7 @@ from mkframe.api import Object
 from mkframe.labelling.learner import Learner
 from mkframe.recipe.schema import load_recipe
 from mkframe.runtime import Cache
-from mkframe.runtime.workers import Workers
+from mkframe.runtime.pools import start_workers
 from mkframe_builtins.channels.hog import Hog
 from mkframe_builtins.datasets.shapes import LOOKS
 from tests.formats import read, write_data
@@ -14,7 +14,8 @@ from tests.formats import read, write_data
 
 @pytest.fixture
 def learner(quick, registry, tmp_path):
-    return Learner(load_recipe("default", quick, registry), Cache(tmp_path / "cache"), Workers())
+    with start_workers(1, 1) as workers:
+        yield Learner(load_recipe("default", quick, registry), Cache(tmp_path / "cache"), workers)
 
 
 def test_only_new_images_get_maps_and_the_ap_is_from_before_they_were_learned(

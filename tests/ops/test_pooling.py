@@ -80,7 +80,7 @@ def test_wild_boxes_read_nothing_outside_the_map(every_build, view_of):
 
 def test_a_class_pools_its_folded_words(view_of):
     view = view_of((10, 10), a=Words(np.arange(4), 4, Grid(2, 2, 5)))
-    view.folds["a"] = {"car": np.array([0, 0, 0, 1]), "cat": np.array([1, 0, 1, 0])}
+    view.word_groups["a"] = {"car": np.array([0, 0, 0, 1]), "cat": np.array([1, 0, 1, 0])}
     pooled = [
         view.for_class(x).pool([[0, 0, 10, 10]], [Block("a", 1)], "none") for x in ("car", "cat")
     ]
