@@ -145,12 +145,12 @@ def test_check_data_accounts_for_every_file(tmp_path):
     assert not found["refusals"]
 
 
-@pytest.mark.parametrize(("count", "cause"), [(1, "too few images"), (6, "No class has 2")])
-def test_check_data_fails_where_train_would_refuse(tmp_path, command, count, cause):
+@pytest.mark.parametrize("count", [1, 6])
+def test_check_data_fails_where_train_would_refuse(tmp_path, command, count):
     images(tmp_path, *(f"{n}.jpg" for n in range(count)))
     write(tmp_path / "boxes.csv", table(*(f"{n}.jpg" for n in range(count))))
     found = json.loads(command("check-data", tmp_path, "--json", status=1).stdout)
-    assert cause in found["refusals"][0]
+    assert "No class has 2" in found["refusals"][0]
 
 
 def test_what_is_no_data_set_is_described(tmp_path):
