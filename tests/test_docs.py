@@ -80,6 +80,8 @@ def test_its_commands_and_snippets_run(page, folder, cache, command, registry, m
             if title:
                 Path(title).write_text(text, "utf-8")
             elif language == "python":
+                if "from trackers import" in text:  # no extra can install it: see docs/video.md
+                    pytest.importorskip("trackers")
                 subprocess.run([sys.executable, "-c", text], check=True)
             elif language == "yaml":
                 Path("snippet.yaml").write_text(text, "utf-8")
