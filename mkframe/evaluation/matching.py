@@ -13,6 +13,7 @@ from mkframe.ops.arrays import Floats, Ints, Mask
 from mkframe.ops.boxes import Detections, intersection_over_area, paired_iou
 
 MATCH_IOU = 0.5
+"""The least IoU at which a detection matches an object."""
 _PAIRS_AT_ONCE = 100_000
 
 

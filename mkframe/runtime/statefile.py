@@ -105,14 +105,6 @@ def digest(tree: Any) -> str:
     return _checksum(json.dumps(_encode(tree, arrays)), arrays)
 
 
-def content_name(path: Path) -> str:
-    """A file name that changes whenever the saved tree does."""
-    with path.open("rb") as file:
-        length = file.read(8)
-        header, _ = _header(length + file.read(int.from_bytes(length, "little")))
-    return f"{header['__metadata__']['checksum']}.safetensors"
-
-
 def _open_afresh(path: Path) -> BinaryIO:
     """NFS remembers that a name was missing, even once another machine has written it.
 

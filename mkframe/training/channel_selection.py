@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mkframe.data.annotations import Split
 from mkframe.errors import MkframeError
-from mkframe.evaluation.matching import by_class
+from mkframe.evaluation.matching import MATCH_IOU, by_class
 from mkframe.evaluation.precision_recall import score
 from mkframe.ops.boxes import map_boxes, rescaled_detections
 from mkframe.recipe.schema import Recipe
@@ -59,7 +59,9 @@ def _trial(
     except MkframeError:
         return 0, 0
     found = [
-        rescaled_detections(map_boxes(lambda x: x.suppressed(0.5), own), x.size, x.original_size)
+        rescaled_detections(
+            map_boxes(lambda x: x.suppressed(MATCH_IOU), own), x.size, x.original_size
+        )
         for x, own in zip(scored, runner.detect("Detecting", scored), strict=True)
     ]
     scores = score(by_class(found, runner.cascade.classes), [x.record for x in scored], "area")

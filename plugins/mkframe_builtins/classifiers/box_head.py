@@ -21,6 +21,7 @@ from mkframe.api import (
     boxes_of,
     in_parts,
 )
+from mkframe.evaluation import MATCH_IOU
 from mkframe.learning import (
     Labelled,
     Layers,
@@ -113,7 +114,7 @@ def _regions(boxes: Floats, mirrored: Mask | bool) -> Floats:
 
 def _candidates(view: View, detections: Detections) -> State:
     found = all_boxes(detections)[:_MOST_CANDIDATES]
-    matches = box_iou(found.boxes, boxes_of(view.objects)) > 0.5
+    matches = box_iou(found.boxes, boxes_of(view.objects)) > MATCH_IOU
     best = np.where(matches.T, found.scores, -np.inf).max(axis=1, initial=-np.inf)
     return {"found": found, "hit": matches.any(axis=1), "best": best, "partial": view.partial}
 

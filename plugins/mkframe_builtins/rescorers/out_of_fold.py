@@ -4,11 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mkframe.api import Detections, Object, State, View, boxes_of
-from mkframe.evaluation import Matches, by_class, match_all
+from mkframe.evaluation import MATCH_IOU, Matches, by_class, match_all
 from mkframe.learning import completed, may_be_negative
 from mkframe.ops import box_iou
-
-MATCH_IOU = 0.5
 
 
 def with_truth(view: View, detections: Detections) -> State:
