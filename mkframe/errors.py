@@ -35,6 +35,10 @@ class PartlyReadError(ImageError):
         self.detections = list(detections)
 
 
+class TooFewExamplesError(MkframeError):
+    """No class has enough objects to learn from."""
+
+
 class ComponentError(MkframeError):
     """A component raised an exception or broke its contract."""
 

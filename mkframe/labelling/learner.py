@@ -28,7 +28,7 @@ from mkframe.training.outcome import prepared, suited
 from mkframe.training.runner import Fold, Runner
 from mkframe.training.steps import Trained
 from mkframe.training.tiles import TiledSplit, with_tiles
-from mkframe.training.train import train_cascade, wanted_classes
+from mkframe.training.train import retrain_cascade, train_cascade, wanted_classes
 
 ENOUGH_FOR_CHANNELS = 3
 """Channels that have seen fewer images are learned anew once there are four times as many."""
@@ -69,14 +69,11 @@ class Learner:
         # A set that comes with its labels has no earlier models, so it is cross-fitted once.
         if previous or len(whole.records) < USUAL_HELD_OUT:
             options = options.model_copy(update={"folds": 1, "held_out_images": USUAL_HELD_OUT})
-        trained = train_cascade(
-            recipe.model_copy(update={"training": options}),
-            split,
-            self.cache,
-            self.workers,
-            cross_fit_all=True,
-            previous=previous,
-        )
+        folded = recipe.model_copy(update={"training": options})
+        if previous:
+            trained = retrain_cascade(previous, folded, split)
+        else:
+            trained = train_cascade(folded, split, self.cache, self.workers, cross_fit_all=True)
         self._trained, self._held_out = trained, self._latest_folds(trained, previous)
         ap = {}
         if sum(len(fold.held_out) for fold in self._held_out) >= FEWEST_HELD_OUT:

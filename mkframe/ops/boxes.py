@@ -153,6 +153,12 @@ def contains(boxes: Floats, points: Floats) -> Any:
     return (x1 <= x) & (x < x2) & (y1 <= y) & (y < y2)
 
 
+def clip_boxes(boxes: Floats, size: tuple[int, int]) -> Floats:
+    """(n, 4) boxes cut to a (width, height). Each keeps at least a pixel inside it."""
+    near = np.clip(boxes[:, :2], 0, np.subtract(size, 1))
+    return np.hstack([near, np.clip(boxes[:, 2:], near + 1, size)])
+
+
 def in_parts(boxes: Floats, most: int = 256) -> list[Floats]:
     """Few enough at once that their features stay in the cache. No boxes give one empty part."""
     return np.array_split(boxes, max(-(-len(boxes) // most), 1))

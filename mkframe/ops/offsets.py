@@ -3,6 +3,7 @@
 import numpy as np
 
 from mkframe.ops.arrays import Floats, as_float32
+from mkframe.ops.boxes import clip_boxes
 
 LARGEST_OFFSET = 1.5
 
@@ -18,8 +19,7 @@ def apply_offsets(boxes: Floats, offsets: Floats, size: tuple[int, int]) -> Floa
     centres, sizes = _placed(boxes)
     offsets = np.clip(offsets, -LARGEST_OFFSET, LARGEST_OFFSET)
     centres, reaches = centres + offsets[:, :2] * sizes, sizes * np.exp(offsets[:, 2:]) / 2
-    near = np.clip(centres - reaches, 0, np.subtract(size, 1))
-    return as_float32(np.hstack([near, np.clip(centres + reaches, near + 1, size)]))
+    return as_float32(clip_boxes(np.hstack([centres - reaches, centres + reaches]), size))
 
 
 def expand_boxes(boxes: Floats, margin: float) -> Floats:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 
 from mkframe.data.annotations import Split
-from mkframe.errors import MkframeError
+from mkframe.errors import TooFewExamplesError
 from mkframe.evaluation.matching import MATCH_IOU, by_class
 from mkframe.evaluation.precision_recall import score
 from mkframe.ops.boxes import map_boxes, rescaled_detections
@@ -13,7 +13,7 @@ from mkframe.recipe.schema import Recipe
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.workers import Workers
 from mkframe.training.images import TrainingImage, shuffled
-from mkframe.training.train import train_cascade
+from mkframe.training.train import train_trial
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,8 @@ def _trial(
 ) -> tuple[float, float]:
     """AP50 and AP50-95; 0 if so few images cannot be learned from."""
     try:
-        runner = train_cascade(recipe, learned, cache, workers, trial=True).runner
-    except MkframeError:
+        runner = train_trial(recipe, learned, cache, workers)
+    except TooFewExamplesError:
         return 0, 0
     found = [
         rescaled_detections(

@@ -15,8 +15,8 @@ from mkframe.pipeline.contracts.steps import Step
 from mkframe.pipeline.contracts.training import Training
 from mkframe.runtime.accounting import Account, attributed_to, current_account, new_account
 from mkframe.runtime.cache import Entry, key_of
-from mkframe.training.batch import steps_key
-from mkframe.training.images import TrainingImage
+from mkframe.training.batch import boxes_key, steps_key
+from mkframe.training.images import TrainingImage, balanced_subsets, labelled_key
 from mkframe.training.runner import Fold, Runner, held_out_detections
 from mkframe.training.training_set import CachedTrainingSet
 
@@ -32,6 +32,21 @@ class Trained:
     data_key: str
     effort: float = 1.0
     """See `TrainingSet.effort`."""
+
+    @classmethod
+    def start(
+        cls,
+        runner: Runner,
+        images: Sequence[TrainingImage],
+        options: Training,
+        parts: Sequence[Sequence[TrainingImage]] = (),
+    ) -> "Trained":
+        """Before the first step. `parts` are the folds' images, by default balanced subsets."""
+        parts = parts or balanced_subsets(images, options.folds)
+        groups = [[image.key for image in part] for part in parts]
+        given = boxes_key(list(runner.given.values()))
+        key = key_of(labelled_key(images), groups, runner.cascade.classes, options.flip, *given)
+        return cls(runner, images, [Fold(runner, part) for part in parts], options, key)
 
     def out_of_fold(self) -> dict[TrainingImage, Detections]:
         return held_out_detections(self.folds)

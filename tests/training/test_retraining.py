@@ -12,7 +12,7 @@ from mkframe.runtime.cache import Cache
 from mkframe.runtime.pools import start_workers
 from mkframe.training.images import TrainingImage
 from mkframe.training.outcome import suited
-from mkframe.training.train import train_cascade
+from mkframe.training.train import retrain_cascade, train_cascade
 from tests.training.things import SMALL, written
 
 
@@ -33,7 +33,7 @@ def retrained(own_folders, tmp_path_factory, registry):
     recipe = suited(load_recipe("default", [*SMALL, "training.flip=false"], registry), few)
     with start_workers(1, 1) as workers:
         first = train_cascade(recipe, few, Cache.default(), workers)
-        second = train_cascade(recipe, more, Cache.default(), workers, previous=first)
+        second = retrain_cascade(first, recipe, more)
     return first, second, test
 
 

@@ -34,7 +34,15 @@ from mkframe.learning import (
     softmax,
     train_network,
 )
-from mkframe.ops import Standardiser, all_boxes, box_iou, expand_boxes, paired_iou, roi_align
+from mkframe.ops import (
+    Standardiser,
+    all_boxes,
+    box_iou,
+    clip_boxes,
+    expand_boxes,
+    paired_iou,
+    roi_align,
+)
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.classifiers import box_network as network
 from mkframe_builtins.classifiers.box_network import CONTEXT, GRID
@@ -97,12 +105,9 @@ class BoxHead(Convolutional, Head):
                 Layers(state["weights"]), grids, len(state["classes"]), self.width
             )
             corners, sizes = regions[:, None, :2], (regions[:, 2:] - regions[:, :2])[:, None]
-            near, far = np.sort(corners + sizes * out.sides.reshape(-1, 2, 2), axis=1).swapaxes(
-                0, 1
-            )
-            near = np.clip(near, 0, np.subtract(view.size, 1))
+            placed = np.sort(corners + sizes * out.sides.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
             chances = softmax(out.class_logits.value)[:, 1:] * sigmoid(out.iou_logits.value) ** 2
-            looks.append(Look(np.hstack([near, np.clip(far, near + 1, view.size)]), chances))
+            looks.append(Look(clip_boxes(placed, view.size), chances))
         return Look(*map(np.concatenate, zip(*looks, strict=True)))
 
 

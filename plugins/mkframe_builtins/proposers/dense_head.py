@@ -36,7 +36,7 @@ from mkframe.learning import (
     pools,
     train_network,
 )
-from mkframe.ops import Standardiser, roi_align
+from mkframe.ops import Standardiser, clip_boxes, roi_align
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers import dense_network as network
 from mkframe_builtins.proposers.dense_network import OBJECT_CELLS, Targets
@@ -81,10 +81,7 @@ class DenseHead(Convolutional, Proposer):
 
     def propose(self, view: View, classes: Sequence[str], keep: int, state: State) -> Detections:
         boxes, scores = zip(*(self._scan(view, x, state) for x in state["strides"]), strict=True)
-        joined = np.concatenate(boxes)
-        near = np.clip(joined[:, :2], 0, np.subtract(view.size, 1))
-        clipped = np.hstack([near, np.clip(joined[:, 2:], near + 1, view.size)])
-        found = ScoredBoxes(clipped, np.concatenate(scores))
+        found = ScoredBoxes(clip_boxes(np.concatenate(boxes), view.size), np.concatenate(scores))
         return dict.fromkeys(classes, found.suppressed(self.overlap, self.keep and keep))
 
     def _scan(self, view: View, stride: float, state: State) -> tuple[Floats, Floats]:
