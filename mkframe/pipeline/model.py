@@ -27,6 +27,7 @@ from mkframe.pipeline.scanning import Scanned, scan_files, scan_frames, scan_ima
 from mkframe.runtime.held_entries import with_states
 from mkframe.runtime.pools import WorkersLike, start_workers
 from mkframe.runtime.threads import one_thread
+from mkframe.runtime.workers import Workers
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +121,7 @@ class Model:
         self,
         images: Sequence[Path],
         min_score: float | None,
-        workers: WorkersLike,
+        workers: WorkersLike | Workers,
         scale: Scale = "auto",
     ) -> Iterator[tuple[Path, list[Detection] | ImageError]]:
         """The same for the images that `find_images` gave."""
@@ -131,7 +132,12 @@ class Model:
                 yield path, error
 
     def scan(
-        self, images: Sequence[Path], workers: WorkersLike, scale: Scale, *, whole: bool = True
+        self,
+        images: Sequence[Path],
+        workers: WorkersLike | Workers,
+        scale: Scale,
+        *,
+        whole: bool = True,
     ) -> Iterator[tuple[Path, Scanned]]:
         """Detections as arrays. If images must be `whole`, a cut JPEG or PNG is an error."""
         notes, scale = _Notes(), checked_scale(scale)

@@ -1,10 +1,8 @@
 """What `mkframe serve` does for each upload: `detect`, on workers that keep the model loaded."""
 
-import json
 import math
 import os
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,13 +20,14 @@ from mkframe.pipeline.model import Model, load
 from mkframe.pipeline.scales import Scale, checked_scale
 from mkframe.runtime.pools import LocalPool
 from mkframe.runtime.threads import one_thread
+from mkframe.runtime.workers import Workers
 
 
 @dataclass(frozen=True)
 class Service:
     model: Model
     scale: Scale
-    pool: Executor
+    pool: Workers
 
     def detect(self, file: Path, name: str, min_score: float | None) -> list[dict[str, Any]]:
         """`detect`'s lines for a file, as if it had this name. Threads may call it at once."""
@@ -41,7 +40,7 @@ class Service:
                 if isinstance(found, ImageError):
                     raise found
                 results.append((Path(name + path.name.removeprefix(file.name)), found))
-        return list(map(json.loads, json_files.as_lines(results)))
+        return list(json_files.as_items(results))
 
 
 @contextmanager
@@ -59,4 +58,6 @@ def service(
     detector = model if isinstance(model, Model) else load(model, plugins)
     detector.detect(np.zeros((64, 64, 3), np.uint8))  # a model that cannot detect is refused now
     with one_thread(), LocalPool(workers or loky.cpu_count()) as pool:
-        yield Service(detector, checked_scale(scale), pool)
+        yield Service(
+            detector, checked_scale(scale), Workers(pool, pool.count, advance=lambda: None)
+        )

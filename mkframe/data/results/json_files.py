@@ -24,13 +24,16 @@ _LINE = '{"image": "a.jpg", "label": "car", "score": 0.9, "box": [x1, y1, x2, y2
 _COCO = '{"image_id": 1, "category_id": 3, "score": 0.9, "bbox": [x, y, width, height]}'
 
 
-def as_lines(results: Results, times: Times | None = None) -> Iterator[str]:
+def as_items(results: Results, times: Times | None = None) -> Iterator[dict[str, Any]]:
     for path, detections in results:
         source = source_columns(path, times)
         for label, score, box in detections:
             corners = [round(value, 2) for value in box]
-            item = source | {"label": label, "score": short(score), "box": corners}
-            yield json.dumps(item) + "\n"
+            yield source | {"label": label, "score": short(score), "box": corners}
+
+
+def as_lines(results: Results, times: Times | None = None) -> Iterator[str]:
+    return (json.dumps(item) + "\n" for item in as_items(results, times))
 
 
 def as_coco(
