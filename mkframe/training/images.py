@@ -12,18 +12,21 @@ from mkframe.data.subsets import stratified_parts
 from mkframe.ops.arrays import Pixels
 from mkframe.ops.boxes import mirrored, rescaled
 from mkframe.runtime.accounting import attributed_to
-from mkframe.runtime.cache import key_of
+from mkframe.runtime.cache import key_of, seeded_rng
+from mkframe.training.augmentation import Augmentation
 
 
 @dataclass(frozen=True)
 class TrainingImage:
-    """An image of a data set, at the working size and perhaps mirrored."""
+    """An image of a data set, at the working size and perhaps mirrored or augmented."""
 
     record: Record
     scaling: Scaling
     flipped: bool = False
     pseudo_labels: tuple[Object, ...] = field(default=(), compare=False)
     """Objects that a first model has found in a partly labelled image."""
+    copy: int = 0
+    """Which of its augmented copies this is, from 1."""
 
     @property
     def original_size(self) -> tuple[int, int]:
@@ -37,7 +40,8 @@ class TrainingImage:
     @property
     def key(self) -> tuple[str, int, bool]:
         """What its pixels depend on, but for `enlarge`, which the runner's key holds."""
-        return self.record.digest, self.scaling.long_side, self.flipped
+        content = f"{self.record.digest}-{self.copy}" if self.copy else self.record.digest
+        return content, self.scaling.long_side, self.flipped
 
     @property
     def number(self) -> int:
@@ -50,16 +54,27 @@ class TrainingImage:
         boxes = rescaled(boxes_of(objects), self.original_size, self.size)
         if self.flipped:
             boxes = mirrored(boxes, self.size[0])
-        return tuple(o._replace(box=tuple(b)) for o, b in zip(objects, boxes.tolist(), strict=True))
+        placed = [o._replace(box=tuple(b)) for o, b in zip(objects, boxes.tolist(), strict=True)]
+        return self._augmentation.objects(placed) if self.copy else tuple(placed)
 
     def mirror(self) -> "TrainingImage":
         return dataclasses.replace(self, flipped=True)
+
+    def copies(self, count: int, *, flip: bool) -> list["TrainingImage"]:
+        """Augmented ones. With `flip`, every other one is mirrored."""
+        numbers = range(1, count + 1)
+        return [dataclasses.replace(self, copy=x, flipped=flip and x % 2 == 1) for x in numbers]
 
     def pixels(self) -> Pixels:
         assert self.record.path is not None
         with attributed_to("decoding", self.record.id):
             image, _ = read_image(self.record.path, self.scaling)
-        return np.ascontiguousarray(image[:, ::-1]) if self.flipped else image
+        image = np.ascontiguousarray(image[:, ::-1]) if self.flipped else image
+        return self._augmentation.pixels(image) if self.copy else image
+
+    @property
+    def _augmentation(self) -> Augmentation:
+        return Augmentation.drawn(self.size, seeded_rng(self.key))
 
 
 def labelled_key(images: Sequence[TrainingImage]) -> str:

@@ -10,6 +10,7 @@ from mkframe.data.repairs import class_key
 from mkframe.errors import MkframeError, TooFewExamplesError, abridged, did_you_mean
 from mkframe.ops.boxes import Detections, rescaled_detections
 from mkframe.pipeline.cascade import Cascade
+from mkframe.pipeline.contracts.convolutional import Convolutional
 from mkframe.pipeline.contracts.steps import Step
 from mkframe.pipeline.resolution import Resolution
 from mkframe.recipe.schema import Recipe
@@ -84,11 +85,15 @@ def retrain_cascade(previous: Trained, recipe: Recipe, split: Split) -> Trained:
 
 
 def train_trial(recipe: Recipe, split: Split, cache: Cache, workers: Workers) -> Runner:
-    """Train briefly, and only up to the last stage."""
+    """Train briefly, only up to the last stage, and as if the images were many."""
     runner, images = _untrained(recipe, split, cache, workers)
     runner = train_channels(runner, recipe.used_channels, images)
     start = dataclasses.replace(Trained.start(runner, images, recipe.training), effort=TRIAL_EFFORT)
-    return _with_steps(start, _detector(recipe)).runner
+    steps = [
+        x.model_copy(update={"enough_images": 0}) if isinstance(x, Convolutional) else x
+        for x in _detector(recipe)
+    ]
+    return _with_steps(start, steps).runner
 
 
 def _untrained(

@@ -126,6 +126,20 @@ class CachedTrainingSet:
         views = Views(Batch(self.images, self.runner.cascade, self.runner.cache))
         return self.map(functools.partial(function, views), items)
 
+    def augmented(self, copies: int) -> "CachedTrainingSet":
+        if not copies or self.runner.given:
+            return self
+
+        def extended(images: Sequence[TrainingImage]) -> list[TrainingImage]:
+            return [*images, *(x for image in images for x in image.copies(copies, flip=self.flip))]
+
+        return dataclasses.replace(
+            self,
+            images=extended(self.images),
+            folds=[Fold(runner, extended(images)) for runner, images in self.folds],
+            scratch=self.scratch.part(f"augmented-{copies}"),
+        )
+
     def without_each_fold(self) -> list["CachedTrainingSet"]:
         return [self._without(number, fold) for number, fold in enumerate(self.folds)]
 

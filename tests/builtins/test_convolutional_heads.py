@@ -8,6 +8,7 @@ from mkframe.ops import box_iou
 from mkframe.runtime.cache import Cache
 from mkframe.training.batch import Batch
 from mkframe.training.images import TrainingImage
+from mkframe_builtins.classifiers.box_head import BoxHead
 from mkframe_builtins.proposers.dense_network import Targets
 
 
@@ -59,3 +60,26 @@ def test_a_grid_answers_for_objects_of_its_size_near_their_centres():
     assert sorted(zip(coarse.rows, coarse.columns, strict=True)) == [(2, 2), (2, 3), (3, 2), (3, 3)]
     assert (set(coarse.classes), set(finest.classes)) == ({0}, {0, 2})
     assert finest.boxes[-1].tolist() == [11, 11, 12, 12]
+
+
+@pytest.mark.parametrize(("enough", "images"), [(96, 27), (7, 6), (3, 3), (0, 3)])
+def test_few_images_get_copies_up_to_enough(enough, images):
+    class Three:
+        sizes = [(9, 9)] * 3
+
+        def augmented(self, copies):
+            return 3 * (1 + copies)
+
+    head = BoxHead(enough_images=enough)
+    assert head.with_copies(Three()) == images
+    assert head.scarcity(Three()) == pytest.approx(1 - 3 / enough if enough else 0)
+
+
+def test_the_discriminant_alone_names_the_classes(trained, views):
+    step = trained.model.cascade.steps[1]
+    state, right = step.state.shared | {"discriminant_share": 1.0}, []
+    for view in views:
+        for item in view.objects:
+            _, scores = step.component.predict(view, ScoredBoxes([item.box], [3]), state)
+            right.append(state["classes"][scores.argmax()] == item.label)
+    assert np.mean(right) > 0.8

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from mkframe.data.annotations import boxes_of
 from mkframe.learning.convolution import DEPTH_STEP
@@ -21,6 +21,8 @@ from mkframe.runtime.statefile import State
 FEWEST_STEPS = 200
 FEWEST_FURTHER_STEPS = 60
 """After the weights of a previous model."""
+MOST_COPIES = 8
+"""Of one image."""
 _SAMPLED_IMAGES = 32
 
 
@@ -36,6 +38,17 @@ class Convolutional(Step):
     """The depth of its convolutions."""
     steps: PositiveInt | None = None
     """The number of training steps. By default it grows with the objects and the classes."""
+    enough_images: NonNegativeInt = 96
+    """With fewer training images, it guards against overfitting, as by augmented copies."""
+
+    def scarcity(self, training: TrainingSet) -> float:
+        """From 0 with enough images, to 1 with none."""
+        return max(self.enough_images - len(training.sizes), 0) / max(self.enough_images, 1)
+
+    def with_copies(self, training: TrainingSet) -> TrainingSet:
+        """The images to learn from: with their copies, at most `enough_images`."""
+        copies = self.enough_images // len(training.sizes) - 1
+        return training.augmented(min(max(copies, 0), MOST_COPIES))
 
     def training_steps(self, training: TrainingSet) -> int:
         # The objects in one image are alike, so they count as fewer.

@@ -114,5 +114,11 @@ class TrainingSet(Protocol):
         The views are in the order of `objects`. Each look-up gives a new one, without any maps.
         """
 
+    def augmented(self, copies: int) -> "TrainingSet":
+        """The same images, followed by this many zoomed, turned and relit copies of each.
+
+        Each copy costs feature maps of its own. Another detector's boxes allow no copies.
+        """
+
     def without_each_fold(self) -> Sequence["TrainingSet"]:
         """For each fold, the training set of all the other folds."""

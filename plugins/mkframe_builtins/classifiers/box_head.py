@@ -27,6 +27,7 @@ from mkframe.learning import (
     Layers,
     Pool,
     Tensor,
+    examples,
     likely_score,
     may_be_negative,
     pools,
@@ -45,6 +46,7 @@ from mkframe.ops import (
 )
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.classifiers import box_network as network
+from mkframe_builtins.classifiers import discriminant
 from mkframe_builtins.classifiers.box_network import CONTEXT, GRID
 
 OBJECTS, CANDIDATES = 18, 14
@@ -54,6 +56,8 @@ JITTER = 0.16
 SAME_BOX_IOU = 0.8
 LEAST_CHANCE = 0.002
 """Only distinct boxes that score more get a second look."""
+DISCRIMINANT_SHARE = 0.9
+"""Of the class logits, with the fewest images."""
 _BOXES_AT_ONCE = 16
 _MOST_CANDIDATES = 500
 
@@ -77,6 +81,10 @@ class BoxHead(Convolutional, Head):
 
     def fit(self, training: TrainingSet) -> State:
         start = self.starting_state(training)
+        scarcity, training = self.scarcity(training), self.with_copies(training)
+        if scarcity:
+            start["discriminant"] = _discriminant(training, start["inputs"])
+            start["discriminant_share"] = DISCRIMINANT_SHARE * scarcity
         candidates = _weighted_candidates(training)
         trainer = _Trainer(start["classes"], start["inputs"], self.width, training.flip)
         train = functools.partial(trainer.train, self.training_steps(training), training.seed)
@@ -106,8 +114,9 @@ class BoxHead(Convolutional, Head):
             )
             corners, sizes = regions[:, None, :2], (regions[:, 2:] - regions[:, :2])[:, None]
             placed = np.sort(corners + sizes * out.sides.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-            chances = softmax(out.class_logits.value)[:, 1:] * sigmoid(out.iou_logits.value) ** 2
-            looks.append(Look(clip_boxes(placed, view.size), chances))
+            chances = _class_chances(out.class_logits.value, grids, state)
+            quality = sigmoid(out.iou_logits.value) ** 2
+            looks.append(Look(clip_boxes(placed, view.size), chances * quality))
         return Look(*map(np.concatenate, zip(*looks, strict=True)))
 
 
@@ -115,6 +124,29 @@ def _regions(boxes: Floats, mirrored: Mask | bool) -> Floats:
     """What the grids cover. A mirrored one runs from right to left."""
     regions = expand_boxes(boxes, CONTEXT)
     return np.where(np.reshape(mirrored, (-1, 1)), regions[:, [2, 1, 0, 3]], regions)
+
+
+def _class_chances(logits: Floats, grids: Floats, state: State) -> Floats:
+    """(n, classes), from the network's logits and, if it had few images, the discriminant's."""
+    chances = softmax(logits)[:, 1:]
+    if not (share := state.get("discriminant_share")):
+        return chances
+    other = share * discriminant.logits(network.centre_features(grids), state["discriminant"])
+    by_class = softmax((1 - share) * logits[:, 1:] + other)
+    return chances.sum(axis=1, keepdims=True) * by_class * np.exp(np.minimum(other, 0) / 2)
+
+
+def _discriminant(training: TrainingSet, inputs: Sequence[Standardiser]) -> Floats:
+    classes = list(training.classes)
+    features = list(training.map_images(functools.partial(_object_features, classes, inputs)))
+    numbers = [classes.index(x.label) for own in training.objects for x in examples(own, classes)]
+    return discriminant.fit(np.concatenate(features), np.array(numbers, np.intp), len(classes))
+
+
+def _object_features(classes: Sequence[str], inputs: Sequence[Standardiser], view: View) -> Floats:
+    regions = _regions(boxes_of(examples(view.objects, classes)), False)
+    grids = (roi_align(view, inputs, x, GRID, GRID) for x in in_parts(regions, _BOXES_AT_ONCE))
+    return np.concatenate([network.centre_features(x) for x in grids])
 
 
 def _candidates(view: View, detections: Detections) -> State:

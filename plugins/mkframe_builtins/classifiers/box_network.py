@@ -39,9 +39,14 @@ class Outputs(NamedTuple):
     """(n, 4): their expectations."""
 
 
+def centre_features(grids: Floats) -> Floats:
+    """(n, depth): the mean over the middle of each box."""
+    return grids[_CENTRE].mean(axis=(1, 2))
+
+
 def forward(layers: Layers, grids: Floats, classes: int, width: int) -> Outputs:
     count, grids = len(grids), layers.dropout(Tensor(grids), DROPOUT).value
-    centre = layers.linear("centre", Tensor(grids[_CENTRE].mean(axis=(1, 2))), 128, 1.4).relu()
+    centre = layers.linear("centre", Tensor(centre_features(grids)), 128, 1.4).relu()
     # The gate tells each cell what this object looks like, so that it can tell it from neighbours.
     gate = layers.linear("output.gate", centre, width, 0) + Tensor(as_float32([1]))
     maps = layers.convolution("input", Tensor(grids), width, (1, 1)) * gate.reshape(

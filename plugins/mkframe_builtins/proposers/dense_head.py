@@ -75,6 +75,7 @@ class DenseHead(Convolutional, Proposer):
         start, strides = self.starting_state(training), finest * 2 ** np.arange(levels)
         classes, inputs = start["classes"], start["inputs"]
         trainer = _Trainer(classes, inputs, strides, self.width, training.flip, len(wanted))
+        training = self.with_copies(training)
         train = functools.partial(trainer.train, self.training_steps(training), training.seed)
         (weights,) = training.map_with_images(train, [start["weights"]])
         return start | {"strides": strides, "weights": weights}
