@@ -71,12 +71,12 @@ def corrected(suggested, truth):
     return [kept.get(place, item) for place, item in enumerate(truth)], edits
 
 
-def simulate(name, ours, workers=None):
+def simulate(name, recipe, ours, workers=None):
     """Each image's suggestions and true objects, and the test AP50 by the number of images."""
     seen, curve = [], {}
     with (
         _unlabelled(name) as (folder, truth, test),
-        session(folder, recipe="default", workers=workers) as opened,
+        session(folder, recipe=recipe, workers=workers) as opened,
     ):
         at_random = iter(np.random.default_rng(0).permutation(sorted(truth)))
         opened.learn()
@@ -105,8 +105,9 @@ def _ap(model, test, workers):
     return sum(ap.values()) / len({item.label for x in test for item in x.objects})
 
 
-def _simulated_user(name, bench):
-    (seen, curve), (random_seen, random_curve) = (simulate(name, ours) for ours in (True, False))
+def _simulated_user(name, recipe, bench):
+    seen, curve = simulate(name, recipe, ours=True)
+    random_seen, random_curve = simulate(name, recipe, ours=False)
     edited = at_most(f"{name}: boxes edited in 100 images", share_edited(seen), 0.4, _percent)
     yield edited._replace(peer=f"random order: {share_edited(random_seen):.0%}")
     for count, ap in curve.items():
@@ -236,5 +237,6 @@ def serving(bench, duration=60):
 
 
 ROWS = {"waiting": waiting, "formats": formats, "serve": serving} | {
-    f"label-{name}": functools.partial(_simulated_user, name) for name in ("bccd", "chess", "cards")
+    f"label-{name}-{recipe}": functools.partial(_simulated_user, name, recipe)
+    for name, recipe in itertools.product(("bccd", "chess", "cards"), ("default", "dinov2"))
 }

@@ -10,7 +10,10 @@ from mkframe.ops.boxes import box_iou
 from mkframe.pipeline.model import Detection
 
 SURE = 0.5
-"""The confidence of a detection whose score is its class's threshold."""
+"""The least confidence of a suggestion that shows by default."""
+CAUTION = 0.5
+"""How far that lies above the class's threshold, in log-odds. A threshold for the best F1 passes
+boxes that are wrong more often than right, and a wrong suggestion costs what a right one saves."""
 LEAST_CONFIDENCE = 0.05
 SAME_OBJECT = 0.5
 """The IoU from which a detection shows an object of its class that has a box already."""
@@ -21,12 +24,12 @@ SAME_BOX = 0.7
 def with_confidence(
     detections: Sequence[Detection], thresholds: Mapping[str, float]
 ) -> list[Detection]:
-    """Scores on one scale for all classes: the log-odds above the threshold, as a probability."""
+    """Scores on one scale for all classes: a probability that is `SURE` just over the threshold."""
     scores = np.array([x.score for x in detections])
     least = np.array([thresholds.get(x.label, 0.0) for x in detections])
     if ((scores >= 0) & (scores <= 1) & (least > 0) & (least < 1)).all():
         scores, least = logit(scores), logit(least)
-    pairs = zip(detections, expit(scores - least).tolist(), strict=True)
+    pairs = zip(detections, expit(scores - least - CAUTION).tolist(), strict=True)
     return [x._replace(score=own) for x, own in pairs if own >= LEAST_CONFIDENCE]
 
 
