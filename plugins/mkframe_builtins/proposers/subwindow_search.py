@@ -1,6 +1,7 @@
 """Efficient subwindow search (Lampert and Blaschko, Sec. 4.1).
 
-A linear SVM on histograms gives each word a weight, and a box the sum of its words' weights.
+A linear SVM on word counts gives each word a weight, and a box the sum of its words' weights.
+The counts are not normalised, so that the SVM learns the very score that the search maximises.
 So the best of all boxes is the rectangle with the largest sum in a map of those weights.
 """
 
@@ -44,7 +45,7 @@ class SubwindowSearch(Proposer):
     keep: int = Field(default=1, ge=1, le=10_000)
     cost: PositiveFloat = 0.5
     """The SVM's C, for histograms whose median length is 1."""
-    negatives: PositiveInt = 2400
+    negatives: PositiveInt = 5000
     """The number of random boxes for each class."""
     negative_overlap: Overlap = 0.3
     """Their IoU with each object of the class is under this."""
@@ -99,7 +100,7 @@ class SubwindowSearch(Proposer):
         boxes = np.vstack([boxes_of(objects), random_boxes])
         owners = np.array([classes.index(item.label) for item in objects] + [-1] * count)
         negative = [may_be_negative(boxes, view.objects, x, self.negative_overlap) for x in classes]
-        (histograms,) = view.pool(boxes, [self._block], "l1")
+        (histograms,) = view.pool(boxes, [self._block], "none")
         allowed = np.transpose(negative) & (owners[:, None] < 0)
         return {"regions": Packed.of(histograms), "owners": owners, "allowed": allowed}
 
@@ -107,11 +108,8 @@ class SubwindowSearch(Proposer):
         histograms: Floats = common["regions"][np.concatenate(rows)].values()
         if not all(map(len, rows)):
             return {"weights": np.zeros(histograms.shape[1], np.float32)}
-        # Without this, the few words of flat regions would decide everything.
-        emphasis = 1 / np.sqrt(histograms.mean(axis=0) + 0.03 / histograms.shape[1])
-        histograms *= emphasis
         gram = histograms @ histograms.T
         unit = 1 / max(float(np.median(gram.diagonal())), 1e-6)
         problem = SvmProblem(as_float32(gram)[None], np.arange(len(gram)) < len(rows[0]), self.cost)
         machine = problem.solve(np.full(1, unit))
-        return {"weights": as_float32(unit * machine.coefficients) @ histograms * emphasis}
+        return {"weights": as_float32(unit * machine.coefficients) @ histograms}
