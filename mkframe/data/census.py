@@ -39,7 +39,7 @@ class Census:
     @classmethod
     def of(
         cls, records: Sequence[Record], classes: Collection[str], small_box: int = SMALL_BOX
-    ) -> "Census":
+    ) -> Census:
         sides, totals, of_class = [np.empty(0)], [0], [0]
         labels: list[str] = []
         lengths: list[int] = []

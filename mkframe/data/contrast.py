@@ -49,7 +49,7 @@ def stretch_for(values: Array) -> Callable[[Array], Pixels]:
 
 
 def _are_levels(values: Floats) -> bool:
-    return values.max() > 0.5 and np.allclose(values, values.round(), rtol=0, atol=1e-4)
+    return bool(values.max() > 0.5) and np.allclose(values, values.round(), rtol=0, atol=1e-4)
 
 
 def _noise(rows: Floats) -> float:

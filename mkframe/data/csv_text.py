@@ -23,7 +23,7 @@ class CsvHeader:
     """In lower case, with letters and digits only."""
 
     @classmethod
-    def find(cls, text: str, wanted: Callable[[set[str]], bool]) -> "CsvHeader | None":
+    def find(cls, text: str, wanted: Callable[[set[str]], bool]) -> CsvHeader | None:
         """The first line near the top whose names are `wanted`."""
         for number, delimiter, cells in cls.first_lines(text):
             names = list(map(_bare, cells))

@@ -5,7 +5,6 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from mkframe.data.images import (
     TIFF_SUFFIXES,
@@ -19,7 +18,7 @@ from mkframe.errors import ImageError, MkframeError, abridged
 
 log = logging.getLogger(__name__)
 
-Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+type Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 DRAWN, DRAWN_VIDEO = ".boxes.jpg", ".boxes.mp4"
 """The endings of drawings, which a search for images passes over."""

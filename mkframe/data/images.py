@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import xxhash
@@ -23,7 +23,7 @@ from mkframe.ops.arrays import Array, Floats, Pixels
 if TYPE_CHECKING:
     from mkframe.data.tiff_windows import TiffWindows
 
-ImageLike: TypeAlias = "str | os.PathLike[str] | Array | Image.Image"
+type ImageLike = str | os.PathLike[str] | Array | Image.Image
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (
@@ -117,7 +117,7 @@ class Opened(NamedTuple):
     """Gives the stored pixels, at no less than a (width, height)."""
     drafts: bool = False
     """Whether `decode` heeds that size."""
-    windows: "TiffWindows | None" = None
+    windows: TiffWindows | None = None
 
 
 def image_info(path: Path, content: bytes | None = None) -> ImageInfo:

@@ -38,7 +38,7 @@ class _Shape(BaseModel):
     flags: dict[str, bool] | None = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, item: Object) -> "_Shape":
+    def of(cls, item: Object) -> _Shape:
         flags = {name: True for name in _OBJECT_FLAGS if getattr(item, name)}
         return cls(label=item.label, points=[item.box[:2], item.box[2:]], flags=flags)
 

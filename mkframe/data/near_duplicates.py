@@ -136,14 +136,14 @@ class _Picture(NamedTuple):
     labels: Array
 
     @classmethod
-    def of(cls, thumbnail: Array, record: Record) -> "_Picture":
+    def of(cls, thumbnail: Array, record: Record) -> _Picture:
         assert record.size is not None
         fine, coarse = (cv2.GaussianBlur(thumbnail.astype(np.float32), (0, 0), x) for x in (1, 3))
         objects = (record.objects or ())[:500]
         boxes = rescaled(boxes_of(objects), record.size, (SIDE, SIDE))
         return cls(fine - coarse, boxes, np.array([item.label for item in objects], str))
 
-    def turned(self, turn: int) -> "_Picture":
+    def turned(self, turn: int) -> _Picture:
         swap, down, across = _TURNS[turn]
         detail = _turned(self.detail, turn)
         corners = self.boxes.reshape(-1, 2, 2)[..., :: -1 if swap else 1]
@@ -198,7 +198,7 @@ def _only_objects_agree(first: _Picture, moved: Floats, seen: Mask) -> bool:
     for part in _parts(first.boxes, margin=6):
         ground[part] = False
     own, other = first.detail[ground], moved[ground]
-    return ground.mean() > 0.35 and (own.std() < 0.3 or _correlation(own, other) < 0.6)
+    return bool(ground.mean() > 0.35 and (own.std() < 0.3 or _correlation(own, other) < 0.6))
 
 
 def _best_pose(

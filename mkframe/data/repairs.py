@@ -6,7 +6,6 @@ import logging
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 from mkframe.data.annotations import Object, Record, Split
 from mkframe.data.frames import in_displayed_frame
@@ -17,7 +16,7 @@ log = logging.getLogger(__name__)
 
 MAX_UNREADABLE_SHARE = 0.2
 
-Renaming: TypeAlias = Mapping[str, str | None]
+type Renaming = Mapping[str, str | None]
 """Each old class name's new one. Classes with one new name merge, and one with none is dropped."""
 
 

@@ -3,7 +3,6 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ LARGEST_GROUP = 0.8
 """The share of the images past which a group, such as one long video, leaves too few to test on."""
 
 
-Link: TypeAlias = tuple[float, str, str]
+type Link = tuple[float, str, str]
 """The likeness of two near-duplicates, and their digests."""
 
 

@@ -3,15 +3,15 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from mkframe.ops.arrays import Array, Floats, Ints, Mask
 from mkframe.ops.boxes import Detections, ScoredBoxes, areas, box_iou, intersection_over_area
 
-Size: TypeAlias = tuple[int, int]
-Window: TypeAlias = tuple[int, int, int, int]
+type Size = tuple[int, int]
+type Window = tuple[int, int, int, int]
 """A box of whole pixels."""
 
 SLACK = 0.2
@@ -87,14 +87,14 @@ class _Claims(NamedTuple):
     kept: Mask
 
     @classmethod
-    def of(cls, tile: Tile, parts: Sequence[ScoredBoxes]) -> "_Claims":
+    def of(cls, tile: Tile, parts: Sequence[ScoredBoxes]) -> _Claims:
         boxes, scores = (
             np.concatenate([getattr(x, f) for x in parts]) for f in ("boxes", "scores")
         )
         classes = np.repeat(np.arange(len(parts)), list(map(len, parts)))
         return cls(tile, boxes, scores, classes, np.ones(len(scores), bool))
 
-    def reaching(self, other: "_Claims") -> Ints:
+    def reaching(self, other: _Claims) -> Ints:
         return np.flatnonzero(intersection_over_area(self.boxes, np.array(other.tile.window)))
 
 
@@ -109,7 +109,7 @@ def merged(found: Mapping[Tile, Detections], classes: Sequence[str]) -> Detectio
     kept = [
         np.column_stack([x.boxes, x.scores, x.classes])[x.kept] for _, x in sorted(claims.items())
     ]
-    table = np.concatenate([np.empty((0, 6)), *kept])
+    table = np.concatenate([np.empty((0, 6)), *kept], dtype=np.float64)
     return {
         label: ScoredBoxes(table[:, :4], table[:, 4])[table[:, 5] == number].best()
         for number, label in enumerate(classes)

@@ -34,7 +34,7 @@ def video_frames(path: str | os.PathLike[str]) -> Iterator[Pixels]:
     return (frame.pixels for frame in read_video(Path(path)))
 
 
-def read_video(path: Path) -> Generator[Frame, None, None]:
+def read_video(path: Path) -> Generator[Frame]:
     """The frames as they are displayed, up to any damage."""
     av, count, start, end = library(), 0, None, 0.0
     try:
@@ -63,7 +63,7 @@ def frame_count(path: Path) -> int:
     try:
         with _opened(path) as stream:
             return stream.frames or round(_stated_seconds(stream) * _rate(stream))
-    except (library().FFmpegError, EOFError, ImageError):
+    except library().FFmpegError, EOFError, ImageError:
         return 0
 
 
@@ -71,7 +71,7 @@ def comment_of(path: Path) -> str | None:
     try:
         with _opened(path) as stream:
             return stream.container.metadata.get("comment")
-    except (library().FFmpegError, EOFError, ImageError):
+    except library().FFmpegError, EOFError, ImageError:
         return None
 
 
@@ -95,7 +95,7 @@ def _decoded(stream: Any) -> Iterator[Any]:
             if packet.is_corrupt:
                 raise EOFError
             yield from packet.decode()
-    except (library().FFmpegError, EOFError):
+    except library().FFmpegError, EOFError:
         yield from stream.decode()  # the whole frames that the decoder still holds
         raise
 

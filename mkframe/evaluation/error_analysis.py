@@ -6,7 +6,7 @@ TIDE's sixth kind, a badly placed box of the wrong class, counts as background h
 from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,6 @@ KINDS = {
     "duplicate": "on an object that a better detection has hit",
     "miss": "an object with no detection on or near it",
 }
-_Rows = TypeVar("_Rows", Found, Truth)
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def analyse_errors(scores: Scores, thresholds: Mapping[str, float]) -> ErrorAnal
     return ErrorAnalysis(scores, found[order], *columns, truth, truth_labels)
 
 
-def _joined(parts: list[_Rows]) -> tuple[_Rows, Ints]:
+def _joined[Rows: (Found, Truth)](parts: list[Rows]) -> tuple[Rows, Ints]:
     """The rows of all classes, and each row's class."""
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     labels = np.repeat(np.arange(len(parts)), [len(part.images) for part in parts])

@@ -39,7 +39,7 @@ class Truth:
     difficult: Mask
     crowd: Mask
 
-    def __getitem__(self, rows: Any) -> "Truth":
+    def __getitem__(self, rows: Any) -> Truth:
         return Truth(*(column[rows] for column in vars(self).values()))
 
 

@@ -25,7 +25,7 @@ def pr_curve(matches: Matches, repeats: Ints | None = None) -> tuple[Floats, Flo
         weights, objects = np.ones(len(matches.hit), np.intp), matches.objects
     else:
         weights = repeats[matches.found.images]
-        objects = repeats[matches.truth.images[~matches.truth.difficult]].sum()
+        objects = int(repeats[matches.truth.images[~matches.truth.difficult]].sum())
     hits = weights[matches.hit].cumsum()
     return hits / max(objects, 1), hits / np.maximum(weights.cumsum()[matches.hit], 1)
 

@@ -1,21 +1,20 @@
 """Reverse-mode differentiation of the few operations that small convolutional heads need."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from mkframe.learning import convolution
 from mkframe.ops.arrays import Floats
 
-Rule: TypeAlias = Callable[[Floats], Floats]
+type Rule = Callable[[Floats], Floats]
 """Turns the gradient of an operation's result into that of one of its inputs."""
 
 
 class Tensor:
     """An array and, if it depends on a weight that is being learned, how it was computed."""
 
-    def __init__(self, value: Floats, *inputs: tuple["Tensor", Rule], learned: bool = False):
+    def __init__(self, value: Floats, *inputs: tuple[Tensor, Rule], learned: bool = False):
         self.value = value
         self.inputs = [(tensor, rule) for tensor, rule in inputs if tensor.learned]
         self.learned: bool = learned or bool(self.inputs)
@@ -25,17 +24,17 @@ class Tensor:
     def shape(self) -> tuple[int, ...]:
         return self.value.shape
 
-    def __add__(self, other: "Tensor") -> "Tensor":
+    def __add__(self, other: Tensor) -> Tensor:
         return Tensor(self.value + other.value, (self, self._summed), (other, other._summed))
 
-    def __mul__(self, other: "Tensor") -> "Tensor":
+    def __mul__(self, other: Tensor) -> Tensor:
         return Tensor(
             self.value * other.value,
             (self, lambda g: self._summed(g * other.value)),
             (other, lambda g: other._summed(g * self.value)),
         )
 
-    def __matmul__(self, matrix: "Tensor") -> "Tensor":
+    def __matmul__(self, matrix: Tensor) -> Tensor:
         rows = self.value.reshape(-1, self.shape[-1])
         return Tensor(
             (rows @ matrix.value).reshape(*self.shape[:-1], -1),
@@ -43,7 +42,7 @@ class Tensor:
             (matrix, lambda g: rows.T @ g.reshape(len(rows), -1)),
         )
 
-    def convolve(self, filters: "Tensor", dilation: int = 1) -> "Tensor":
+    def convolve(self, filters: Tensor, dilation: int = 1) -> Tensor:
         maps, size = self.value, filters.shape[:2]
         return Tensor(
             convolution.convolve(maps, filters.value, dilation),
@@ -51,25 +50,25 @@ class Tensor:
             (filters, lambda g: convolution.filter_gradient(maps, g, size, dilation)),
         )
 
-    def relu(self) -> "Tensor":
+    def relu(self) -> Tensor:
         return Tensor(np.maximum(self.value, 0), (self, lambda g: g * (self.value > 0)))
 
-    def mean(self, axis: int) -> "Tensor":
+    def mean(self, axis: int) -> Tensor:
         def rule(gradient: Floats) -> Floats:
             return np.broadcast_to(np.expand_dims(gradient / self.shape[axis], axis), self.shape)
 
         return Tensor(self.value.mean(axis), (self, rule))
 
-    def max(self, axis: int) -> "Tensor":
+    def max(self, axis: int) -> Tensor:
         top = self.value.max(axis, keepdims=True)
         return Tensor(
             top.squeeze(axis), (self, lambda g: np.expand_dims(g, axis) * (self.value == top))
         )
 
-    def reshape(self, *shape: int) -> "Tensor":
+    def reshape(self, *shape: int) -> Tensor:
         return Tensor(self.value.reshape(shape), (self, lambda g: g.reshape(self.shape)))
 
-    def swapaxes(self, first: int, second: int) -> "Tensor":
+    def swapaxes(self, first: int, second: int) -> Tensor:
         return Tensor(
             self.value.swapaxes(first, second), (self, lambda g: g.swapaxes(first, second))
         )

@@ -6,7 +6,6 @@ the offset of value k within a window. Swapping the two offsets transposes it, f
 """
 
 import functools
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from mkframe.runtime.compiled import load_loops
 
 _loops = load_loops(__name__)
 
-Size: TypeAlias = tuple[int, ...]
+type Size = tuple[int, ...]
 """A filter's rows and columns."""
 
 DEPTH_STEP = 32

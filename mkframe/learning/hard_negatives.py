@@ -1,7 +1,6 @@
 """Hard-negative mining (Sec. 4.2): which boxes may be negatives, and the loop that mines them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -9,9 +8,6 @@ from mkframe.data.annotations import Object, boxes_of, in_crowd
 from mkframe.evaluation.matching import MATCH_IOU
 from mkframe.ops.arrays import Floats, Mask
 from mkframe.ops.boxes import box_iou
-
-Model = TypeVar("Model")
-Mined = TypeVar("Mined")
 
 SAME_OBJECT_IOU = 0.3
 
@@ -40,7 +36,7 @@ def may_be_negative(
     return (ious < limits[:, None]).all(axis=0) & ~in_crowd(boxes, own) & ~unlabelled
 
 
-def fit_with_mining(
+def fit_with_mining[Model, Mined](
     mine: Callable[[Model | None, int], Mined],
     fit: Callable[[Sequence[Mined], Model | None], Model],
     rounds: Iterable[int],

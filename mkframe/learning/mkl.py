@@ -47,11 +47,11 @@ def learn_kernel_weights(
     def penalised(shares: Floats) -> tuple[float, Floats]:
         assert penalty is not None
         machine = problem.solve(shares * scale, 10 * tolerance)
-        value = machine.objective / scale + penalty * shares.sum()
+        value = machine.objective / scale + penalty * float(shares.sum())
         return value, penalty - problem.norms(machine) / 2
 
     def on_simplex(shares: Floats) -> tuple[float, Floats]:
-        total = max(shares.sum(), 1e-12)
+        total = max(float(shares.sum()), 1e-12)
         machine = problem.solve(shares / total, 10 * tolerance)
         slopes = problem.norms(machine) / (-2 * unit)
         return machine.objective / unit, (slopes - slopes @ machine.weights) / total

@@ -34,7 +34,7 @@ class Network:
     output: Floats
 
     @classmethod
-    def mean(cls, networks: Sequence["Network"]) -> "Network":
+    def mean(cls, networks: Sequence[Network]) -> Network:
         """One wide network that gives the mean of their outputs."""
         bias = sum(network.output[-1:] for network in networks)
         output = np.vstack([*(network.output[:-1] for network in networks), bias])

@@ -5,7 +5,6 @@ as fast as strong ones. Our networks then need neither batch normalisation nor w
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from mkframe.learning.autograd import Tensor, backward
 from mkframe.learning.layers import Layers
 from mkframe.ops.arrays import Floats, as_float32
 
-LossGradients: TypeAlias = Callable[[Layers], dict[Tensor, Floats]]
+type LossGradients = Callable[[Layers], dict[Tensor, Floats]]
 """Runs a network on one batch, and gives the loss's gradient for each of its outputs."""
 
 RATE = 6e-3

@@ -34,20 +34,20 @@ class Packed:
             raise ValueError(f"{self.codes.shape} codes came with {self.scales.shape} scales")
 
     @classmethod
-    def of(cls, histograms: Floats, *, rounded: bool = True) -> "Packed":
+    def of(cls, histograms: Floats, *, rounded: bool = True) -> Packed:
         codes = np.empty(histograms.shape, np.int8 if rounded else np.float32)
         scales = np.empty(len(codes), np.float32)
         _loops.pack(as_float32(histograms), codes, scales)
         return cls(codes, scales)
 
     @classmethod
-    def join(cls, parts: Sequence["Packed"]) -> "Packed":
+    def join(cls, parts: Sequence[Packed]) -> Packed:
         return cls(*(np.concatenate([getattr(p, f) for p in parts]) for f in ("codes", "scales")))
 
     def __len__(self) -> int:
         return len(self.scales)
 
-    def __getitem__(self, rows: Any) -> "Packed":
+    def __getitem__(self, rows: Any) -> Packed:
         return Packed(self.codes[rows], self.scales[rows])
 
     def values(self) -> Floats:
@@ -56,7 +56,7 @@ class Packed:
         _loops.unpack(self.codes, self.scales, values)
         return values
 
-    def tiled(self) -> "Tiles":
+    def tiled(self) -> Tiles:
         room = np.count_nonzero(self.codes) + 1
         counts = np.empty((-(-len(self) // TILE), self.codes.shape[1]), np.uint8)
         lanes, codes = np.empty(room, np.uint8), np.empty(room, self.codes.dtype)

@@ -35,7 +35,7 @@ class PsiTable:
         support_vectors: Floats,
         coefficients: Floats,
         knots: int,
-    ) -> "PsiTable":
+    ) -> PsiTable:
         """The least-squares table for (n, bins) support vectors, over values such as theirs."""
         bins = support_vectors.shape[1]
         filled = np.flatnonzero(support_vectors != 0)

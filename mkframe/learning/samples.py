@@ -39,7 +39,7 @@ class Samples:
         objects: Sequence[Object],
         classes: Sequence[str],
         ramp: tuple[float, float],
-    ) -> "Samples":
+    ) -> Samples:
         """A box's quality rises from 0 to 1 between the two IoUs of `ramp`.
 
         Boxes on an ignored object are left out, as is background that may not be a negative.
@@ -59,13 +59,13 @@ class Samples:
         return cls(codes, numbers[nearest], as_float32(quality), offsets)
 
     @classmethod
-    def join(cls, parts: Sequence["Samples"]) -> "Samples":
+    def join(cls, parts: Sequence[Samples]) -> Samples:
         return cls(*map(np.concatenate, zip(*(vars(x).values() for x in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.quality)
 
-    def __getitem__(self, rows: Any) -> "Samples":
+    def __getitem__(self, rows: Any) -> Samples:
         return Samples(*(column[rows] for column in vars(self).values()))
 
 

@@ -42,7 +42,7 @@ class SvmProblem:
         self._coefficients = np.zeros(len(positive))
         self._rows = np.empty(grams.shape[1:], np.float32)
 
-    def without(self, samples: Mask) -> "SvmProblem":
+    def without(self, samples: Mask) -> SvmProblem:
         """The same problem, in which these samples cannot be support vectors.
 
         If that would leave only one label, none is taken out.

@@ -1,20 +1,20 @@
 """Names for the array types in signatures. Docstrings give the shapes."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 """An array of any type."""
-Floats: TypeAlias = NDArray[np.floating[Any]]
+type Floats = NDArray[np.floating[Any]]
 """An array of float32 or float64."""
-Ints: TypeAlias = NDArray[np.integer[Any]]
+type Ints = NDArray[np.integer[Any]]
 """An array of integers."""
-Mask: TypeAlias = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 """An array of booleans."""
-Pixels: TypeAlias = NDArray[np.uint8]
+type Pixels = NDArray[np.uint8]
 """An RGB image: (height, width, 3)."""
 
 

@@ -5,7 +5,7 @@ Readers and writers convert to and from this form, so nothing else adds 1.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -40,14 +40,14 @@ class ScoredBoxes:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: Any) -> "ScoredBoxes":
+    def __getitem__(self, rows: Any) -> ScoredBoxes:
         return ScoredBoxes(self.boxes[rows], self.scores[rows])
 
-    def best(self, count: int | None = None) -> "ScoredBoxes":
+    def best(self, count: int | None = None) -> ScoredBoxes:
         """The `count` highest, from the top. Ties keep their order."""
         return self[ranking(self.scores)[:count]]
 
-    def suppressed(self, iou: float, keep: int | None = None) -> "ScoredBoxes":
+    def suppressed(self, iou: float, keep: int | None = None) -> ScoredBoxes:
         """Greedy non-maximum suppression (NMS): drop a box whose IoU with a kept one is higher."""
         return self[self.survivors(iou, keep)]
 
@@ -61,7 +61,7 @@ class ScoredBoxes:
         seen = np.empty((5, len(kept)), np.float32)
         return order[kept[: _loops.suppress(self.boxes[order], iou, kept, seen)]]
 
-    def head_and_peaks(self, count: int, min_score: float) -> "ScoredBoxes":
+    def head_and_peaks(self, count: int, min_score: float) -> ScoredBoxes:
         """The first `count` rows, and after them each local maximum that scores over `min_score`.
 
         So the boxes grow with the objects in an image, and those on one cannot crowd out another.
@@ -71,13 +71,13 @@ class ScoredBoxes:
             return self[:count]
         return self[np.union1d(np.arange(count), likely[self[likely].survivors(PEAK_IOU)])]
 
-    def checked(self) -> "ScoredBoxes":
+    def checked(self) -> ScoredBoxes:
         if not (np.isfinite(self.scores).all() and np.isfinite(self.boxes).all()):
             raise ValueError("it gave non-finite scores or boxes")
         return self
 
 
-Detections: TypeAlias = dict[str, ScoredBoxes]
+type Detections = dict[str, ScoredBoxes]
 """One image's boxes, by class. Classes that share their boxes hold the same `ScoredBoxes`."""
 
 

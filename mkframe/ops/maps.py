@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -28,7 +27,7 @@ class Grid:
             raise ValueError(f"{self} is empty")
 
     @classmethod
-    def over(cls, shape: tuple[int, ...], stride: int) -> "Grid":
+    def over(cls, shape: tuple[int, ...], stride: int) -> Grid:
         """The grid that covers an image of this (height, width, ...) shape."""
         return cls(math.ceil(shape[0] / stride), math.ceil(shape[1] / stride), stride)
 
@@ -113,5 +112,5 @@ class DenseMap:
         return self.values.reshape(len(centres), -1)[chosen]
 
 
-FeatureMap: TypeAlias = Words | DenseMap
+type FeatureMap = Words | DenseMap
 """What a channel makes of an image."""

@@ -18,7 +18,7 @@ class Pca(NamedTuple):
     """(dimensions,)"""
 
     @classmethod
-    def fit(cls, samples: Floats, dimensions: int | None = None) -> "Pca":
+    def fit(cls, samples: Floats, dimensions: int | None = None) -> Pca:
         """From (n, length) float samples. It keeps `dimensions` components, by default all."""
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(samples.T, dtype=samples.dtype)))
         kept = np.arange(len(variances))[::-1][:dimensions]

@@ -4,7 +4,7 @@ A cell's histogram is four reads for each bin, whatever the cell's area.
 """
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from mkframe.runtime.compiled import load_loops
 
 _loops = load_loops(__name__)
 
-Norm: TypeAlias = Literal["none", "l1", "l2"]
+type Norm = Literal["none", "l1", "l2"]
 """How a pooled histogram is normalised."""
 _NORM_ORDERS = {"none": 0, "l1": 1, "l2": 2}
 
@@ -112,7 +112,7 @@ class Integral:
             )
 
     @classmethod
-    def of_words(cls, words: Words, shape: tuple[int, int]) -> "Integral":
+    def of_words(cls, words: Words, shape: tuple[int, int]) -> Integral:
         grid, cells = point_cells(words, shape)
         counts: Array
         if words.weights is None:
@@ -128,7 +128,7 @@ class Integral:
         return cls(sums, words.vocabulary_size, grid.stride, unit)
 
     @classmethod
-    def of_dense(cls, dense: DenseMap) -> "Integral":
+    def of_dense(cls, dense: DenseMap) -> Integral:
         rows, columns, depth = dense.values.shape
         sums = np.zeros((rows + 1, columns + 1, depth))
         sums[1:, 1:] = dense.values

@@ -34,7 +34,7 @@ class Standardiser:
     gain: float
 
     @classmethod
-    def fit(cls, channel: str, cells: Floats) -> "Standardiser":
+    def fit(cls, channel: str, cells: Floats) -> Standardiser:
         """From (n, depth) cells of its maps."""
         root = bool(cells.min() >= 0)
         values = np.sqrt(as_float32(cells)) if root else as_float32(cells)

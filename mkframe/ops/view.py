@@ -25,7 +25,7 @@ class View:
     size: tuple[int, int]
     """(width, height). All boxes that a component takes or gives are in these pixels."""
     source: Callable[[str], FeatureMap]
-    objects: "tuple[Object, ...]" = ()
+    objects: tuple[Object, ...] = ()
     """The ground truth, during learning only."""
     word_groups: Mapping[str, Mapping[str, Ints]] = field(default_factory=dict)
     """For the channels that merge their words: by class, the new number of each word."""
@@ -37,7 +37,7 @@ class View:
     _shared_integrals: dict[str, Integral] = field(default_factory=dict, repr=False)
     _merged_integrals: dict[str, Integral] = field(default_factory=dict, repr=False)
 
-    def for_class(self, label: str) -> "View":
+    def for_class(self, label: str) -> View:
         """The same view, but pooling merges the words as this class has learned to."""
         return dataclasses.replace(self, label=label, _merged_integrals={})
 

@@ -25,7 +25,7 @@ class Vocabulary:
     @classmethod
     def learn(
         cls, descriptors: Floats, words: int, dimensions: int | None, rng: np.random.Generator
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         """Cluster (n, length) descriptors. Too few distinct ones give fewer words."""
         from sklearn.cluster import KMeans
 

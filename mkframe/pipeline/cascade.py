@@ -6,7 +6,6 @@ It holds states by reference, so it is cheap to send to a worker.
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -45,7 +44,7 @@ class TrainedChannel:
             return features
 
 
-Channels: TypeAlias = Mapping[str, TrainedChannel]
+type Channels = Mapping[str, TrainedChannel]
 
 
 def word_groups_of(channels: Channels) -> dict[str, Mapping[str, Ints]]:

@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from mkframe.pipeline.drawing import STYLES, draw_detections, drawn_size, style_
 from mkframe.pipeline.model import Detection
 from mkframe.runtime.statefile import atomic_write
 
-Results: TypeAlias = Iterable[tuple[Path, list[Detection]]]
+type Results = Iterable[tuple[Path, list[Detection]]]
 
 _MARK = "Drawn by mkframe"
 _THREADS = min(os.cpu_count() or 1, 8)

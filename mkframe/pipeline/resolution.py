@@ -36,7 +36,7 @@ class Resolution(Options):
     @classmethod
     def of(
         cls, records: Sequence[Record], classes: Collection[str], scaling: Scaling | float
-    ) -> "Resolution":
+    ) -> Resolution:
         """`scaling` is the one of whole images, or the zoom of tiles."""
 
         def zoom(side: int) -> float:
@@ -63,7 +63,7 @@ class Resolution(Options):
         )
 
     @classmethod
-    def unknown(cls, scaling: Scaling) -> "Resolution":
+    def unknown(cls, scaling: Scaling) -> Resolution:
         """For a model that was saved without one: its pixels are taken for the image's."""
         side = scaling.long_side
         return cls(zoom=1, side=side, largest_side=max(side, 1800), reach=side / 3)

@@ -9,7 +9,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from mkframe.pipeline.tiled import Plan, detect_tile
 
 log = logging.getLogger(__name__)
 
-Scale: TypeAlias = str | float
+type Scale = str | float
 """`auto`, `fit`, `native`, or the factor that brings an image to the training resolution."""
 
 LIKE_TRAINING = 1.3
@@ -56,7 +56,7 @@ def checked_scale(scale: Scale) -> Scale:
         return scale
     try:
         factor = 1.0 if scale == "native" else float(scale)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         factor = math.nan
     if not FACTORS[0] <= factor <= FACTORS[1]:
         raise MkframeError(
@@ -120,7 +120,7 @@ class Evidence(NamedTuple):
     objects: float = 0.0
 
     @classmethod
-    def of(cls, cascade: Cascade, found: Detections, tile: Tile) -> "Evidence":
+    def of(cls, cascade: Cascade, found: Detections, tile: Tile) -> Evidence:
         sums, thresholds = cls(), cascade.thresholds()
         for label, own in found.items():
             own = own[tile.claims(own.boxes, 0)]
@@ -139,7 +139,7 @@ class Evidence(NamedTuple):
             sums = sums.plus(cls(seen, squares.sum(), squares @ places, seen, 0, count))
         return sums
 
-    def plus(self, other: "Evidence") -> "Evidence":
+    def plus(self, other: Evidence) -> Evidence:
         return Evidence(*np.add(self, other).tolist())
 
     @property

@@ -236,7 +236,7 @@ class _Scan:
             code = [Path(inspect.getfile(type(x.component))).stat().st_mtime_ns for x in parts]
             key = key_of(model, files, code, package_digest("mkframe"))
             return self.stack.enter_context(Cache.default().scratch(key))
-        except (OSError, TypeError):  # no cache to write to, or a component that has no file
+        except OSError, TypeError:  # no cache to write to, or a component that has no file
             return None
 
 

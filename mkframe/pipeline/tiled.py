@@ -27,11 +27,11 @@ class Plan(NamedTuple):
     tiling: Tiling | None = None
 
     @classmethod
-    def fit(cls, cascade: Cascade, size: Size) -> "Plan":
+    def fit(cls, cascade: Cascade, size: Size) -> Plan:
         return cls(cascade.scaling.working_size(size))
 
     @classmethod
-    def at(cls, cascade: Cascade, size: Size, zoom: float) -> "Plan":
+    def at(cls, cascade: Cascade, size: Size, zoom: float) -> Plan:
         return cls(cls.zoomed(size, zoom), tiling_of(cascade))
 
     @staticmethod

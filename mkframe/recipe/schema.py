@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import (
@@ -27,17 +27,14 @@ from mkframe.pipeline.contracts.training import Training
 from mkframe.recipe.files import extended, read_recipe
 from mkframe.recipe.overrides import with_setting
 
-T = TypeVar("T")
-C = TypeVar("C", bound=Component)
-S = TypeVar("S", bound=Step)
-RecipeLike: TypeAlias = str | os.PathLike[str] | dict[str, Any]
+type RecipeLike = str | os.PathLike[str] | dict[str, Any]
 
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | dict) else value
 
 
-ListOf: TypeAlias = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+type ListOf[T] = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 """A list, for which one item may stand alone."""
 
 
@@ -113,7 +110,7 @@ class Recipe(Options):
             census, images=census.images * (1 + self.training.flip), image_size=sized.image_size
         )
 
-        def suit(component: C) -> C:
+        def suit[C: Component](component: C) -> C:
             return component.filled(component.suited(census))
 
         negatives = self.training.negatives.filled({"per_image": 3 + census.objects_of_class})
@@ -133,7 +130,7 @@ class Recipe(Options):
     def without(self, names: Collection[str]) -> Self:
         """The recipe with these channels taken from every step, and none left optional."""
 
-        def reduced(step: S) -> S:
+        def reduced[S: Step](step: S) -> S:
             kept = step.channels and tuple(x for x in step.channels if x not in names)
             return step.model_copy(update={"channels": kept})
 
@@ -182,7 +179,7 @@ class Recipe(Options):
             self._steps += (step,)
         return self
 
-    def _exactly(self, component: C) -> C:
+    def _exactly[C: Component](self, component: C) -> C:
         return component.model_copy(update=component.exact_options) if self.exact else component
 
 

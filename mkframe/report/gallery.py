@@ -149,7 +149,7 @@ def pictures(groups: Mapping[str, Sequence[Example]]) -> dict[str, list[Picture]
 
 def _crop(raster: Raster, corner: Floats, extent: Floats) -> Image.Image:
     """Only that window is read, since the image may be huge. Beyond its edges it is black."""
-    scale = min(2 * CROP_SIDE / extent.max(), 1)
+    scale = min(2 * CROP_SIDE / float(extent.max()), 1)
     width, height = (max(1, round(scale * x)) for x in raster.size)
     window = (scale * np.hstack([corner, corner + extent])).round().astype(int)
     x1, y1, x2, y2 = window.clip(0, (width - 1, height - 1, width, height)).tolist()

@@ -50,7 +50,7 @@ def _as_dot(graph: Graph) -> str:
     return "\n".join(["digraph {", *lines, "}", ""])
 
 
-def _draw(graph: Graph, axes: "Axes") -> None:
+def _draw(graph: Graph, axes: Axes) -> None:
     nodes = _linked_ones_together(graph)
     turns = np.exp(2j * np.pi * np.arange(len(nodes)) / max(len(nodes), 1))
     places = dict(zip(nodes, turns.tolist(), strict=True))

@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from mkframe.training.diagnosis import CANDIDATE_COUNTS
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Panel: TypeAlias = Callable[["Axes"], None]
+type Panel = Callable[[Axes], None]
 
 MOST_POINTS = 300
 _STYLE = {
@@ -51,13 +51,13 @@ def strip(panels: Sequence[Panel], side: float = 3.0) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
 
 
-def precision_recall(curves: Mapping[str, tuple[Floats, Floats]], axes: "Axes") -> None:
+def precision_recall(curves: Mapping[str, tuple[Floats, Floats]], axes: Axes) -> None:
     for name, (recall, precision) in curves.items():
         axes.plot(recall, precision, label=name, linewidth=1.2)
     _unit_square(axes, "Precision and recall", "recall", "precision")
 
 
-def recall_iou(title: str, best_ious: Floats, axes: "Axes") -> None:
+def recall_iou(title: str, best_ious: Floats, axes: Axes) -> None:
     """As Fig. 1. The area under a curve is the mean of the best IoUs."""
     thresholds = np.linspace(0, 1, 101)[1:]
     for count, column in reversed(list(zip(CANDIDATE_COUNTS, best_ious.T, strict=True))):
@@ -67,7 +67,7 @@ def recall_iou(title: str, best_ious: Floats, axes: "Axes") -> None:
     axes.legend(title="candidates: area", loc="lower left", title_fontsize=7, labelspacing=0.2)
 
 
-def score_size(title: str, regions: Floats, axes: "Axes") -> None:
+def score_size(title: str, regions: Floats, axes: Axes) -> None:
     """As Fig. 2, from rows of 1 or 0, √area and score."""
     for positive, name, colour in ((0, "negatives", "#888888"), (1, "objects", "#d62728")):
         _, size, score = regions[regions[:, 0] == positive][:MOST_POINTS].T
@@ -76,7 +76,7 @@ def score_size(title: str, regions: Floats, axes: "Axes") -> None:
     axes.legend(loc="upper left")
 
 
-def roc(regions: Mapping[str, Floats], axes: "Axes") -> None:
+def roc(regions: Mapping[str, Floats], axes: Axes) -> None:
     for name, rows in regions.items():
         positive = rows[np.argsort(-rows[:, 2]), 0]
         true, false = (np.append(0, x.cumsum() / max(x.sum(), 1)) for x in (positive, 1 - positive))
@@ -84,7 +84,7 @@ def roc(regions: Mapping[str, Floats], axes: "Axes") -> None:
     _unit_square(axes, "ROC on regions, with its area", "false positive rate", "true positive rate")
 
 
-def _unit_square(axes: "Axes", title: str, xlabel: str, ylabel: str) -> None:
+def _unit_square(axes: Axes, title: str, xlabel: str, ylabel: str) -> None:
     axes.set(title=title, xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1.02))
     axes.set(xticks=_QUARTERS, yticks=_QUARTERS)
     lines = axes.get_lines()

@@ -77,7 +77,7 @@ def attributed_to(payer: str, subject: str) -> Iterator[None]:
     previous = account.switch(payer)
     try:
         yield
-    except (MkframeError, MemoryError):
+    except MkframeError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno in FULL_DISK:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -23,7 +23,6 @@ from filelock import FileLock, Timeout
 from mkframe.errors import DamagedFileError
 from mkframe.runtime import statefile
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -61,7 +60,7 @@ class Entry:
             return False
         return True
 
-    def read_or(self, compute: Callable[[], T]) -> T:
+    def read_or[T](self, compute: Callable[[], T]) -> T:
         """The stored tree. If it is absent or damaged, it is computed and stored."""
         with suppress(DamagedFileError):
             return self.read()
@@ -69,7 +68,7 @@ class Entry:
         self.write(tree)
         return tree
 
-    def __reduce__(self) -> tuple[Callable[[Path], "Entry"], tuple[Path]]:
+    def __reduce__(self) -> tuple[Callable[[Path], Entry], tuple[Path]]:
         return _received, (self.path,)
 
 
@@ -88,7 +87,7 @@ class Cache:
     folder: Path
 
     @classmethod
-    def default(cls) -> "Cache":
+    def default(cls) -> Cache:
         folder = os.environ.get("MKFRAME_CACHE") or platformdirs.user_cache_dir("mkframe")
         return cls(Path(folder).expanduser().resolve())
 
@@ -99,14 +98,14 @@ class Cache:
             os.utime(path)  # pruning removes first what was asked for longest ago
         return Entry(path)
 
-    def part(self, name: str) -> "Cache":
+    def part(self, name: str) -> Cache:
         return Cache(self.folder / name)
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @contextmanager
-    def scratch(self, key: str) -> Iterator["Cache"]:
+    def scratch(self, key: str) -> Iterator[Cache]:
         """A store for the unfinished parts of one result, which one run at a time may use.
 
         It outlives an interruption, and is removed once the result is done.

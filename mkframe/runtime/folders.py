@@ -68,7 +68,7 @@ class OutputFolder:
 
     @classmethod
     @contextmanager
-    def opened(cls, path: Path) -> Iterator["OutputFolder"]:
+    def opened(cls, path: Path) -> Iterator[OutputFolder]:
         """Two runs that end in one folder take turns."""
         make_folder(path)
         with FileLock(path / f"{_LISTING}.lock"):

@@ -22,7 +22,7 @@ class HeldEntry(Entry):
         self._written: Path | None = None
 
     @classmethod
-    def of(cls, path: Path) -> "HeldEntry":
+    def of(cls, path: Path) -> HeldEntry:
         try:
             return cls(path.read_bytes(), path)
         except OSError as error:

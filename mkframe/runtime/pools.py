@@ -6,13 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 from mkframe.errors import MkframeError, quieten_decoders
 from mkframe.runtime.threads import ONE_THREAD, keep_to_one_thread, one_thread
 from mkframe.runtime.workers import Workers
 
-WorkersLike: TypeAlias = int | str | Executor | None
+type WorkersLike = int | str | Executor | None
 """A number of processes (by default one a core), a Dask scheduler's address, or an executor."""
 
 _WORKER_ENVIRONMENT = ONE_THREAD | {

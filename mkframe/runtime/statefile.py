@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors.numpy
@@ -21,10 +21,9 @@ from numpy.typing import NDArray
 
 from mkframe.errors import DamagedFileError
 
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]
 """What a component has learned: arrays, numbers, text, and lists and dicts of those."""
 
-T = TypeVar("T")
 _STORABLE: dict[str, type] = {}
 _DAMAGE = (
     ValueError,
@@ -36,7 +35,7 @@ _DAMAGE = (
 )
 
 
-def storable(cls: type[T]) -> type[T]:
+def storable[T](cls: type[T]) -> type[T]:
     """Let an engine dataclass stand in a tree. Loading calls its constructor, which checks it."""
     _STORABLE[cls.__name__] = cls
     return cls

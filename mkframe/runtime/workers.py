@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Siz
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from mkframe.errors import MkframeError
 from mkframe.runtime.accounting import Phase, current_account, new_account
@@ -17,8 +17,7 @@ from mkframe.runtime.progress_bars import progress
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-Task: TypeAlias = Callable[[], T]
+type Task[T] = Callable[[], T]
 
 BATCH = 8
 """Images in a task. The data fixes the batches, so results do not depend on the workers."""
@@ -30,7 +29,7 @@ _LAST_TASK: list[Task[Any]] = []
 """A worker holds on to it, so that the states that it loaded serve the next task too."""
 
 
-def batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
+def batches[T](items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
@@ -45,12 +44,12 @@ class Workers:
     """Whether each worker has a memory of its own, which the recipe's budget does not cover."""
 
     @contextmanager
-    def one_bar(self, title: str, total: int) -> Iterator["Workers"]:
+    def one_bar(self, title: str, total: int) -> Iterator[Workers]:
         """The same workers, showing the progress of several calls as one."""
         with progress(title, total) as advance:
             yield replace(self, advance=advance)
 
-    def stream(
+    def stream[T](
         self, title: str, tasks: Iterable[Task[T]], at_once: int = 0, total: int = 0
     ) -> Iterator[T]:
         """The tasks' results, in order. `at_once` limits how many run together, to save memory.
@@ -84,7 +83,7 @@ class Workers:
         self.run(title, missing, at_once)
         return list(tasks)
 
-    def _results(self, tasks: Iterable[Task[T]], at_once: int) -> Iterator[tuple[T, Any]]:
+    def _results[T](self, tasks: Iterable[Task[T]], at_once: int) -> Iterator[tuple[T, Any]]:
         if self.executor is None:
             for task in tasks:
                 with current_account().paused():
@@ -115,7 +114,7 @@ class Workers:
                 log.warning("A worker died. Its tasks are started again.")
 
 
-def _in_order(
+def _in_order[T](
     executor: Executor, waiting: Iterator[Task[T]], at_once: int
 ) -> Iterator[tuple[T, Any]]:
     submitted: deque[Future[tuple[T, Any]]] = deque()
@@ -132,12 +131,12 @@ def _in_order(
             wait(running, return_when=FIRST_COMPLETED)
 
 
-def _run_on_worker(task: Task[T]) -> tuple[T, dict[str, float]]:
+def _run_on_worker[T](task: Task[T]) -> tuple[T, dict[str, float]]:
     _LAST_TASK[:] = [task]
     return _run_with_account(task)
 
 
-def _run_with_account(task: Task[T]) -> tuple[T, dict[str, float]]:
+def _run_with_account[T](task: Task[T]) -> tuple[T, dict[str, float]]:
     with new_account() as account:
         result = task()
     return result, dict(account.seconds)

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
@@ -19,8 +19,6 @@ from mkframe.ops.view import View
 from mkframe.pipeline.contracts.channels import Channel
 from mkframe.runtime import statefile
 from mkframe.runtime.statefile import State
-
-T = TypeVar("T")
 
 CLASSES = ("stripes", "=<b>dots/é")
 WIDTH, HEIGHT = 131, 98
@@ -56,14 +54,14 @@ def scenes() -> list[Scene]:
     return drawn
 
 
-def stored(tree: T) -> T:
+def stored[T](tree: T) -> T:
     """The tree as it comes back from a file: with read-only arrays, and lists for tuples."""
     with tempfile.TemporaryDirectory() as folder:
         statefile.save(Path(folder, "tree"), tree)
         return statefile.load(Path(folder, "tree"))
 
 
-def sent(value: T) -> T:
+def sent[T](value: T) -> T:
     """The value as a worker gets it."""
     return cloudpickle.loads(cloudpickle.dumps(value))
 
@@ -119,7 +117,7 @@ class SceneSet:
     def sizes(self) -> Sequence[tuple[int, int]]:
         return [view.size for view in self.views]
 
-    def map_images(
+    def map_images[T](
         self,
         function: Callable[[View], T],
         *,
@@ -129,23 +127,27 @@ class SceneSet:
         views = self.views if images is None else [self.views[number] for number in images]
         return map(stored, map(sent(function), views))
 
-    def map_candidates(
+    def map_candidates[T](
         self, function: Callable[[View, Detections], T], *, flipped: bool = True
     ) -> Iterator[T]:
-        return map(stored, map(sent(function), self.views, map(candidates, self.views)))
+        return (stored(sent(function)(view, candidates(view))) for view in self.views)
 
     map_detections = map_candidates
 
-    def map_with_images(
+    def map_with_images[T](
         self, function: Callable[[Sequence[View], Any], T], items: Sequence[Any]
     ) -> Iterator[T]:
         return (stored(sent(function)(self.views, stored(item))) for item in items)
 
-    def without_each_fold(self) -> Sequence["SceneSet"]:
+    def augmented(self, copies: int) -> SceneSet:
+        """The scenes get no copies."""
+        return self
+
+    def without_each_fold(self) -> Sequence[SceneSet]:
         """The scenes are not split into folds."""
         return []
 
-    def map(
+    def map[T](
         self, function: Callable[..., T], items: Sequence[Any], common: State | None = None
     ) -> Iterator[T]:
         shared = [] if common is None else [stored(common)]

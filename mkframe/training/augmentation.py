@@ -35,7 +35,7 @@ class Augmentation(NamedTuple):
     gain: float
 
     @classmethod
-    def drawn(cls, size: tuple[int, int], rng: np.random.Generator) -> "Augmentation":
+    def drawn(cls, size: tuple[int, int], rng: np.random.Generator) -> Augmentation:
         zoom, gamma, gain = 2 ** (rng.uniform(-1, 1, 3) * (ZOOM, LIGHT, LIGHT / 2))
         angle = np.radians(rng.uniform(-DEGREES, DEGREES))
         matrix = zoom * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
@@ -49,7 +49,7 @@ class Augmentation(NamedTuple):
         affine = np.column_stack([self.matrix, self.shift + (self.matrix.sum(axis=1) - 1) / 2])
         warped = cv2.warpAffine(image, affine, self.size, borderValue=cv2.mean(image))
         levels = 255 * self.gain * np.linspace(0, 1, 256) ** self.gamma
-        return np.clip(np.rint(levels), 0, 255).astype(np.uint8)[warped]
+        return np.clip(np.rint(levels), 0, 255).astype(np.uint8)[np.asarray(warped, np.uint8)]
 
     def objects(self, objects: Sequence[Object]) -> tuple[Object, ...]:
         """Each box fits the turned ellipse inside it. One around its corners would be too loose."""

@@ -70,7 +70,7 @@ class Batch:
         groups = word_groups_of(channels)
         return View(name, image.size, source, objects, groups, partial=image.record.partial)
 
-    def cut_to(self, steps: int) -> "Batch":
+    def cut_to(self, steps: int) -> Batch:
         shorter = dataclasses.replace(self.cascade, steps=self.cascade.steps[:steps])
         return dataclasses.replace(self, cascade=shorter)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mkframe.training.classifier import PerClassClassifier
 
 
-def bootstrap(classifier: "PerClassClassifier", training: CachedTrainingSet) -> State:
+def bootstrap(classifier: PerClassClassifier, training: CachedTrainingSet) -> State:
     """Sec. 4.2: fit to the objects and some negatives, then mine each subset in turn and refit."""
     options = training.options
     subsets = balanced_subsets(training.images, options.subsets)
@@ -48,7 +48,7 @@ def bootstrap(classifier: "PerClassClassifier", training: CachedTrainingSet) -> 
 
 
 def refit_without_each_fold(
-    classifier: "PerClassClassifier", training: CachedTrainingSet, state: State
+    classifier: PerClassClassifier, training: CachedTrainingSet, state: State
 ) -> Iterator[State]:
     """Cross-fitting mines nothing: it refits to the last round's regions in the other folds."""
     for states in Rounds(classifier, training, last=0).without_each_fold(state):

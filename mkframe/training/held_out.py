@@ -35,7 +35,7 @@ class HeldOut:
     _choices: dict[Path, Choice] = field(default_factory=dict)
 
     @classmethod
-    def of_test(cls, runner: Runner, split: Split) -> "HeldOut":
+    def of_test(cls, runner: Runner, split: Split) -> HeldOut:
         """Images like those of training go through the cache, and others as in `detect`."""
         images = [TrainingImage(record, runner.cascade.scaling) for record in split.records]
         ordinary = [x for x in images if candidates(runner.cascade, x.original_size) == ["fit"]]

@@ -57,10 +57,10 @@ class TrainingImage:
         placed = [o._replace(box=tuple(b)) for o, b in zip(objects, boxes.tolist(), strict=True)]
         return self._augmentation.objects(placed) if self.copy else tuple(placed)
 
-    def mirror(self) -> "TrainingImage":
+    def mirror(self) -> TrainingImage:
         return dataclasses.replace(self, flipped=True)
 
-    def copies(self, count: int, *, flip: bool) -> list["TrainingImage"]:
+    def copies(self, count: int, *, flip: bool) -> list[TrainingImage]:
         """Augmented ones. With `flip`, every other one is mirrored."""
         numbers = range(1, count + 1)
         return [dataclasses.replace(self, copy=x, flipped=flip and x % 2 == 1) for x in numbers]

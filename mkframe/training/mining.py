@@ -58,7 +58,7 @@ def positives(
 class Miner:
     """Finds up to `room` negatives for each class, among the earlier steps' boxes."""
 
-    classifier: "PerClassClassifier"
+    classifier: PerClassClassifier
     training: CachedTrainingSet
     rejection_thresholds: Mapping[str, float]
     room: int
@@ -130,7 +130,7 @@ class Miner:
 class _Search:
     """A worker's task: the hardest negatives in each image of a batch."""
 
-    classifier: "PerClassClassifier"
+    classifier: PerClassClassifier
     states: Mapping[str, Entry]
     """Empty before the first fit."""
     rejection_thresholds: Mapping[str, float]

@@ -49,7 +49,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Rounds:
-    classifier: "PerClassClassifier"
+    classifier: PerClassClassifier
     training: CachedTrainingSet
     last: int
     """The number of the last round. Round 0 is the fit before any mining."""

@@ -25,13 +25,13 @@ class Runner:
     given: Mapping[TrainingImage, Detections] = field(default_factory=dict)
     """The boxes that a cascade without a proposer starts from."""
 
-    def with_step(self, step: TrainedStep) -> "Runner":
+    def with_step(self, step: TrainedStep) -> Runner:
         return self.with_cascade(steps=(*self.cascade.steps, step))
 
-    def with_only(self, steps: Sequence[int]) -> "Runner":
+    def with_only(self, steps: Sequence[int]) -> Runner:
         return self.with_cascade(steps=tuple(self.cascade.steps[number] for number in steps))
 
-    def with_cascade(self, **changes: Any) -> "Runner":
+    def with_cascade(self, **changes: Any) -> Runner:
         return dataclasses.replace(self, cascade=dataclasses.replace(self.cascade, **changes))
 
     def batches(self, images: Sequence[TrainingImage]) -> list[Batch]:

@@ -40,7 +40,7 @@ class Trained:
         images: Sequence[TrainingImage],
         options: Training,
         parts: Sequence[Sequence[TrainingImage]] = (),
-    ) -> "Trained":
+    ) -> Trained:
         """Before the first step. `parts` are the folds' images, by default balanced subsets."""
         parts = parts or balanced_subsets(images, options.folds)
         groups = [[image.key for image in part] for part in parts]
@@ -56,7 +56,7 @@ class Trained:
         runners = self.runner, *(fold.runner for fold in self.folds)
         return [runner.cascade.steps[number].state for runner in runners]
 
-    def with_step(self, step: Step, previous: Sequence[Entry], *, cross_fit: bool) -> "Trained":
+    def with_step(self, step: Step, previous: Sequence[Entry], *, cross_fit: bool) -> Trained:
         """Train one more step, unless the cache holds its state. It may start from `previous`."""
         cache = self.runner.cache
         key = key_of(self._key(step), [entry.path.stem for entry in previous])

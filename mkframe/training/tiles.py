@@ -87,7 +87,7 @@ class TiledSplit:
     @classmethod
     def of(
         cls, split: Split, recipe: Recipe, resolution: Resolution, cache: Cache, workers: Workers
-    ) -> "TiledSplit":
+    ) -> TiledSplit:
         tiling = Tiling(recipe.image_size, min(_overlap(resolution), recipe.image_size // 2))
         plans = [Plan(Plan.zoomed(_size(x), resolution.zoom), tiling) for x in split.records]
         by_area = _is_split_by_area(split.records)

@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import xxhash
@@ -20,8 +20,6 @@ from mkframe.runtime.statefile import State
 from mkframe.training.batch import Batch, Views
 from mkframe.training.images import TrainingImage, labelled_key
 from mkframe.training.runner import Fold, Runner
-
-T = TypeVar("T")
 
 FOLD_EFFORT = 0.5
 RETRAINING_EFFORT = 0.12
@@ -75,7 +73,7 @@ class CachedTrainingSet:
         effort = self.whole_effort * (RETRAINING_EFFORT if self.previous_states else 1)
         return effort * FOLD_EFFORT**self.folds_left_out
 
-    def map_images(
+    def map_images[T](
         self,
         function: Callable[[View], T],
         *,
@@ -87,7 +85,7 @@ class CachedTrainingSet:
             chosen += [image.mirror() for image in chosen]
         return self._run(_on_views, function, self.runner.batches(chosen))
 
-    def map_candidates(
+    def map_candidates[T](
         self, function: Callable[[View, Detections], T], *, flipped: bool = True
     ) -> Iterator[T]:
         # Batches stay within a fold, so that the fits without each fold can share them.
@@ -102,7 +100,7 @@ class CachedTrainingSet:
         sides = [*self.images, *(image.mirror() for image in self.images)]
         return (results.pop(image) for image in sides if image in results)
 
-    def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
+    def map_detections[T](self, function: Callable[[View, Detections], T]) -> Iterator[T]:
         most = self.options.held_out_images
         in_a_fold = most and -(-most // (len(self.folds) + self.folds_left_out))
         groups = [
@@ -110,7 +108,7 @@ class CachedTrainingSet:
         ]
         return self._run(_on_boxes, function, groups)
 
-    def map(
+    def map[T](
         self, function: Callable[..., T], items: Sequence[Any], common: State | None = None
     ) -> Iterator[T]:
         shared = [] if common is None else [common]
@@ -120,13 +118,13 @@ class CachedTrainingSet:
         arguments = [[*entries[: len(shared)], item] for item in entries[len(shared) :]]
         return self._run(_on_entries, function, arguments)
 
-    def map_with_images(
+    def map_with_images[T](
         self, function: Callable[[Sequence[View], Any], T], items: Sequence[Any]
     ) -> Iterator[T]:
         views = Views(Batch(self.images, self.runner.cascade, self.runner.cache))
         return self.map(functools.partial(function, views), items)
 
-    def augmented(self, copies: int) -> "CachedTrainingSet":
+    def augmented(self, copies: int) -> CachedTrainingSet:
         if not copies or self.runner.given:
             return self
 
@@ -140,10 +138,10 @@ class CachedTrainingSet:
             scratch=self.scratch.part(f"augmented-{copies}"),
         )
 
-    def without_each_fold(self) -> list["CachedTrainingSet"]:
+    def without_each_fold(self) -> list[CachedTrainingSet]:
         return [self._without(number, fold) for number, fold in enumerate(self.folds)]
 
-    def _without(self, number: int, fold: Fold) -> "CachedTrainingSet":
+    def _without(self, number: int, fold: Fold) -> CachedTrainingSet:
         held_out = set(fold.held_out)
         return dataclasses.replace(
             self,
@@ -160,7 +158,7 @@ class CachedTrainingSet:
         call = next(self._calls)
         return [self.scratch.entry(call, number) for number in range(count)]
 
-    def _run(
+    def _run[T](
         self,
         task: Callable[..., list[T]],
         function: Callable[..., T],
@@ -169,14 +167,14 @@ class CachedTrainingSet:
     ) -> Iterator[T]:
         entries = self._entries(len(inputs))
         if keys:
-            entries = list(map(self._shared.setdefault, keys, entries))
+            entries = list(map(self._shared.setdefault, keys, entries, strict=True))
         tasks = [functools.partial(task, self.component, function, x) for x in inputs]
         title = f"Training {self.component}"
         self.runner.workers.fill(title, dict(zip(entries, tasks, strict=True)))
         return (result for entry in entries for result in entry.read())
 
 
-def _on_views(component: str, function: Callable[[View], T], batch: Batch) -> list[T]:
+def _on_views[T](component: str, function: Callable[[View], T], batch: Batch) -> list[T]:
     results = []
     for view in batch.views():
         with attributed_to(component, view.name):
@@ -184,11 +182,13 @@ def _on_views(component: str, function: Callable[[View], T], batch: Batch) -> li
     return results
 
 
-def _on_boxes(component: str, function: Callable[[View, Detections], T], batch: Batch) -> list[T]:
+def _on_boxes[T](
+    component: str, function: Callable[[View, Detections], T], batch: Batch
+) -> list[T]:
     found = iter(batch.detections())
     return _on_views(component, lambda view: function(view, next(found)), batch)
 
 
-def _on_entries(component: str, function: Callable[..., T], entries: Sequence[Entry]) -> list[T]:
+def _on_entries[T](component: str, function: Callable[..., T], entries: Sequence[Entry]) -> list[T]:
     with attributed_to(component, "the training images"):
         return [function(*(entry.shared for entry in entries))]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Region(NamedTuple):
     positive: bool
 
 
-Chosen: TypeAlias = dict[str, list[Region]]
+type Chosen = dict[str, list[Region]]
 """Regions by class."""
 
 
@@ -63,12 +63,12 @@ class WorkingSet:
     """(n, 6): each region's image by its `number`, whether that is mirrored, and the box."""
 
     @classmethod
-    def join(cls, parts: Sequence["WorkingSet"]) -> "WorkingSet":
+    def join(cls, parts: Sequence[WorkingSet]) -> WorkingSet:
         blocks = [Packed.join(rows) for rows in zip(*(part.blocks for part in parts), strict=True)]
         positive = np.concatenate([part.positive for part in parts])
         return cls(blocks, positive, np.concatenate([part.places for part in parts]))
 
-    def __getitem__(self, rows: Any) -> "WorkingSet":
+    def __getitem__(self, rows: Any) -> WorkingSet:
         return WorkingSet(
             [block[rows] for block in self.blocks], self.positive[rows], self.places[rows]
         )
@@ -76,7 +76,7 @@ class WorkingSet:
 
 def pool_regions(
     batch: Batch,
-    classifier: "PerClassClassifier",
+    classifier: PerClassClassifier,
     chosen: Sequence[Chosen],
     into: dict[str, Entry],
 ) -> None:
@@ -107,7 +107,7 @@ def pool_regions(
 class Fitting:
     """One class's fit to cached regions."""
 
-    classifier: "PerClassClassifier"
+    classifier: PerClassClassifier
     label: str
     parts: Sequence[Entry]
     seed: int

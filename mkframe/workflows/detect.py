@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from mkframe.data import video
 from mkframe.data.image_search import Paths, find_images, image_stem
@@ -28,7 +27,7 @@ from mkframe.runtime.pools import WorkersLike
 log = logging.getLogger(__name__)
 
 FORMATS = ("jsonl", "coco", "voc", "csv", "counts", "geojson")
-_CocoIds: TypeAlias = tuple[Mapping[Path, int | str], Mapping[str, int | str]]
+type _CocoIds = tuple[Mapping[Path, int | str], Mapping[str, int | str]]
 
 
 def detect(

@@ -26,7 +26,7 @@ def best_ious(view, boxes):
 def test_the_dense_head_covers_the_objects_with_few_boxes(trained, views):
     step = trained.model.cascade.steps[0]
     found = [step.component.propose(x, ["a"], 10, step.state.shared)["a"][:10] for x in views]
-    assert np.concatenate(list(map(best_ious, views, (x.boxes for x in found)))).min() > 0.5
+    assert min(best_ious(x, own.boxes).min() for x, own in zip(views, found, strict=True)) > 0.5
 
 
 def test_the_box_head_tightens_loose_boxes_and_ranks_the_tight_ones_first(trained, views, rng):

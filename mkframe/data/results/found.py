@@ -17,10 +17,10 @@ class Found:
     boxes: Floats
 
     @classmethod
-    def from_rows(cls, rows: Any) -> "Found":
+    def from_rows(cls, rows: Any) -> Found:
         """From rows of image, score, x1, y1, x2, y2."""
         table = np.asarray(rows, np.float64).reshape(-1, 6)
         return cls(table[:, 0].astype(np.intp), table[:, 1], table[:, 2:])
 
-    def __getitem__(self, rows: Any) -> "Found":
+    def __getitem__(self, rows: Any) -> Found:
         return Found(self.images[rows], self.scores[rows], self.boxes[rows])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from mkframe.data.images import file_and_page, page_path
 from mkframe.errors import MkframeError
 from mkframe.ops.arrays import Floats
 
-Box: TypeAlias = tuple[float, float, float, float]
-Results: TypeAlias = Iterable[tuple[Path, Sequence[tuple[str, float, Box]]]]
+type Box = tuple[float, float, float, float]
+type Results = Iterable[tuple[Path, Sequence[tuple[str, float, Box]]]]
 """What the writers take: each image's file, with its labels, scores and boxes."""
-Times: TypeAlias = Mapping[Path, float]
+type Times = Mapping[Path, float]
 """In seconds, of the frames of videos."""
 
 MISTAKES = (ValueError, LookupError, TypeError, RecursionError, OverflowError)

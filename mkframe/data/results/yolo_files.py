@@ -20,7 +20,7 @@ def is_yolo(path: Path) -> bool:
     rows = (" ".join(words).split() for _, _, words in text_rows(_files(_labels(path))))
     try:
         label, *numbers = (float(word.replace(",", ".")) for word in next(rows))
-    except (StopIteration, ValueError):
+    except StopIteration, ValueError:
         return False
     return label.is_integer() and len(numbers) > 3 and max(numbers[:4]) <= _LARGEST_FRACTION
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import yaml
 from lxml import etree
@@ -33,8 +33,8 @@ class Named(NamedTuple):
         return self.record.objects or ()
 
 
-Splits: TypeAlias = Mapping[str, Sequence[Named]]
-Files: TypeAlias = Iterator[tuple[str, str | Named]]
+type Splits = Mapping[str, Sequence[Named]]
+type Files = Iterator[tuple[str, str | Named]]
 """Each file's path, with its text or its image."""
 
 

@@ -5,7 +5,7 @@ work. A component holds nothing else: what it learns is a `State`, which the eng
 """
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     BaseModel,
@@ -21,7 +21,7 @@ from mkframe.data.census import Census
 from mkframe.errors import MkframeError, did_you_mean
 from mkframe.runtime.fingerprint import source_digest
 
-ImageSize: TypeAlias = Annotated[int, Field(ge=32, le=2000)]
+type ImageSize = Annotated[int, Field(ge=32, le=2000)]
 
 INHERITED = "<inherited>"
 """Marks the options of a component that was swapped out. Its successor keeps those that it has."""

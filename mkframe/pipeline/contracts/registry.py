@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import TypeAlias, TypeVar
 
 import pluggy
 
@@ -19,8 +18,7 @@ from mkframe.pipeline.contracts import hookspecs
 from mkframe.pipeline.contracts.component import Component
 from mkframe.runtime.cache import key_of
 
-C = TypeVar("C", bound=Component)
-PluginFiles: TypeAlias = Iterable[str | os.PathLike[str]]
+type PluginFiles = Iterable[str | os.PathLike[str]]
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,10 @@ class Registry:
                 raise MkframeError(f"The plugin {file} is broken: {self.broken[str(file)]}")
         self.registered.sort(key=lambda item: (item.component.name, item.plugin))
 
-    def of_kind(self, kind: type[C]) -> list[type[C]]:
+    def of_kind[C: Component](self, kind: type[C]) -> list[type[C]]:
         return [item.component for item in self.registered if issubclass(item.component, kind)]
 
-    def find(self, kind: type[C], name: str) -> type[C]:
+    def find[C: Component](self, kind: type[C], name: str) -> type[C]:
         found = [component for component in self.of_kind(kind) if component.name == name]
         if len(found) == 1:
             return found[0]

@@ -6,7 +6,7 @@ boxes. Each kind implements those two in terms of the methods that a plugin writ
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import Field, PositiveInt
 
@@ -20,13 +20,11 @@ from mkframe.pipeline.contracts.component import Component
 from mkframe.pipeline.contracts.training import Training, TrainingSet
 from mkframe.runtime.statefile import State
 
-Pyramid: TypeAlias = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=MAX_LEVEL)], ...], Field(min_length=1)
-]
+type Pyramid = Annotated[tuple[Annotated[int, Field(ge=1, le=MAX_LEVEL)], ...], Field(min_length=1)]
 """The type of an option that lists pyramid levels, as cells along a side."""
-Overlap: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+type Overlap = Annotated[float, Field(ge=0, le=1)]
 """The type of an option that is an IoU."""
-Tables: TypeAlias = dict[str, dict[str, float]]
+type Tables = dict[str, dict[str, float]]
 """Named numbers for the report, by the title of their table."""
 
 MAX_CANDIDATES = 200_000

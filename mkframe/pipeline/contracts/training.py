@@ -1,7 +1,7 @@
 """What a step learns from: the training set, and the recipe's options for training."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -11,8 +11,6 @@ from mkframe.ops.view import View
 from mkframe.pipeline.contracts.component import Options
 from mkframe.pipeline.contracts.negatives import NegativeRule
 from mkframe.runtime.statefile import State
-
-T = TypeVar("T")
 
 
 class Training(Options):
@@ -74,7 +72,7 @@ class TrainingSet(Protocol):
         """The share of its usual iterations that is worth spending: less for a fold's own model,
         and less after `previous`."""
 
-    def map_images(
+    def map_images[T](
         self,
         function: Callable[[View], T],
         *,
@@ -86,7 +84,7 @@ class TrainingSet(Protocol):
         With `flipped`, their mirror images follow, if `flip` is true.
         """
 
-    def map_candidates(
+    def map_candidates[T](
         self, function: Callable[[View, Detections], T], *, flipped: bool = True
     ) -> Iterator[T]:
         """Its results on what the earlier steps find in the images, in the order of `objects`.
@@ -95,10 +93,10 @@ class TrainingSet(Protocol):
         Those steps have learned from these images, so their scores are optimistic.
         """
 
-    def map_detections(self, function: Callable[[View, Detections], T]) -> Iterator[T]:
+    def map_detections[T](self, function: Callable[[View, Detections], T]) -> Iterator[T]:
         """Its results on the earlier steps' out-of-fold detections."""
 
-    def map(
+    def map[T](
         self, function: Callable[..., T], items: Sequence[Any], common: State | None = None
     ) -> Iterator[T]:
         """Its result on each item: one for each class, say.
@@ -106,7 +104,7 @@ class TrainingSet(Protocol):
         `common` is cached once, shared by the workers, and passed before each item.
         """
 
-    def map_with_images(
+    def map_with_images[T](
         self, function: Callable[[Sequence[View], Any], T], items: Sequence[Any]
     ) -> Iterator[T]:
         """Its result on all the images' views and each item, for a task such as SGD.
@@ -114,11 +112,11 @@ class TrainingSet(Protocol):
         The views are in the order of `objects`. Each look-up gives a new one, without any maps.
         """
 
-    def augmented(self, copies: int) -> "TrainingSet":
+    def augmented(self, copies: int) -> TrainingSet:
         """The same images, followed by this many zoomed, turned and relit copies of each.
 
         Each copy costs feature maps of its own. Another detector's boxes allow no copies.
         """
 
-    def without_each_fold(self) -> Sequence["TrainingSet"]:
+    def without_each_fold(self) -> Sequence[TrainingSet]:
         """For each fold, the training set of all the other folds."""

@@ -16,7 +16,7 @@ from mkframe.api import Floats, Ints
 def compress(inside: Floats, outside: Floats, groups: int) -> Ints:
     """Each word's group, from its counts inside a class's boxes and outside them."""
     # One more sighting at the overall rate places a word that was never seen.
-    rate = inside.sum() / max(inside.sum() + outside.sum(), 1)
+    rate = inside.sum() / np.maximum(inside.sum() + outside.sum(), 1)
     inside, outside = inside + rate, outside + 1 - rate
     order = np.argsort(inside / (inside + outside), kind="stable")
     counts = list(zip(inside[order].tolist(), outside[order].tolist(), strict=True))

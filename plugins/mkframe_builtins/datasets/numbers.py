@@ -11,7 +11,7 @@ FRACTIONS = (-0.5, 1.5)
 def number(value: Any, what: str) -> float:
     try:
         result = float(value)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         result = math.nan
     if not abs(result) < LARGEST:
         raise ValueError(f"{what} is '{str(value)[:20]}', not a number such as 12.5")
@@ -36,5 +36,5 @@ def flag(value: Any, what: str) -> bool:
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
     try:
         return int(float(width)), int(float(height))
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         return None  # the image gives the size

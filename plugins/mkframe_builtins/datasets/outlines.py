@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from mkframe_builtins.datasets.numbers import number
 
-Box: TypeAlias = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 NO_BOX = (0.0, 0.0, 0.0, 0.0)
 """For a shape without area. The engine drops it, and says so."""
 

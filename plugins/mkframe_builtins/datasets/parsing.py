@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lxml import etree
 
 from mkframe.api import MkframeError
 from mkframe.data import read_bytes
 
-T = TypeVar("T")
 JSON_LIST = r"^[^{\[]*\[\s*\{"
 """How a list of objects starts. Text before it is refused later, by its place."""
 _MISREAD = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
@@ -35,7 +34,7 @@ class Reading:
             raise ValueError(f"it begins with <{root.tag}>, not with <{tag}>")
         return root
 
-    def each(self, kind: str, entries: Iterable[T]) -> Iterator[T]:
+    def each[T](self, kind: str, entries: Iterable[T]) -> Iterator[T]:
         """The entries. An error is put down to the current one."""
         for count, entry in enumerate(entries, 1):
             self.place = f"{kind} {count}"

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple
 
 from mkframe.api import WHOLE, DataSet, MkframeError, Object, Record, Split
 from mkframe.data import read_text
@@ -25,7 +25,7 @@ from mkframe_builtins.datasets.tree import (
 
 _CLASS_LISTING = re.compile(rf"(?i).+_({'|'.join(SPLITS)})")
 
-Pair: TypeAlias = tuple[str | None, str | None]
+type Pair = tuple[str | None, str | None]
 """An annotation and its image. Either may be missing."""
 
 

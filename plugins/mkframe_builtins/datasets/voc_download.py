@@ -120,15 +120,8 @@ def _fetch_from(url: str, partial: Path, start: int) -> None:
 def _unpack(archive: Path, root: Path) -> None:
     staging = root / ".unpacking"
     try:
-        # Only the content of plain files is taken. Python has no safe `extractall` before 3.11.4.
         with tarfile.open(archive) as tar:
-            for member in tar:
-                path = staging / member.name
-                if not path.resolve().is_relative_to(staging.resolve()):
-                    raise tarfile.TarError(f"{member.name} lies outside its folder")
-                if member.isfile() and (content := tar.extractfile(member)):
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(content.read())
+            tar.extractall(staging, (x for x in tar if x.isfile()), filter="data")
         # The lists of images come last, so a split that is listed is whole.
         files = [path for path in staging.rglob("*") if path.is_file()]
         for path in sorted(files, key=lambda path: "ImageSets" in path.parts):

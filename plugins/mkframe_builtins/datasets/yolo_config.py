@@ -24,7 +24,7 @@ class Config:
     """By split, the folders and lists in the tree that `data.yaml` names."""
 
     @classmethod
-    def at(cls, path: Path) -> "Config":
+    def at(cls, path: Path) -> Config:
         tree = Tree(path if path.is_dir() else path.parent)
         file = path if path.is_file() else _config_file(tree)
         if file is None:

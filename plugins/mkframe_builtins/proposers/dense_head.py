@@ -128,7 +128,7 @@ class _Trainer:
         joined = Targets(*map(np.concatenate, zip(*targets, strict=True)))
         scores = network.log_odds(outputs.value).max(axis=3)
         least = likely_score(scores[numbers, joined.rows, joined.columns], self.objects)
-        likely = scores > max(least, np.quantile(scores, 1 - MOST_LIKELY))
+        likely = scores > np.maximum(least, np.quantile(scores, 1 - MOST_LIKELY))
         negative = np.ones(scores.shape, bool)
         for number, view in enumerate(image.view for image in images):
             if view.partial or any(item.difficult for item in view.objects):

@@ -56,7 +56,7 @@ class Targets(NamedTuple):
     """Less where an object has many cells."""
 
     @classmethod
-    def of(cls, boxes: Floats, classes: Ints, side: int, *, finest: bool) -> "Targets":
+    def of(cls, boxes: Floats, classes: Ints, side: int, *, finest: bool) -> Targets:
         """In a square grid. The `finest` one also answers for all smaller objects."""
         centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, np.abs(boxes[:, 2:] - boxes[:, :2])
         sizes = object_sizes(boxes) / OBJECT_CELLS
@@ -91,4 +91,4 @@ def loss_gradient(outputs: Floats, grids: Ints, targets: Targets, negative: Mask
     errors = np.clip(10 * np.hstack([shifts, np.log((boxes[:, 2:] - boxes[:, :2]) / sides)]), -1, 1)
     errors[:, :2] *= 2 / np.maximum(sides, 1)
     gradient[*cells, -4:] = errors * targets.weights[:, None]
-    return gradient / max(targets.weights.sum(), len(outputs))
+    return gradient / np.maximum(targets.weights.sum(), len(outputs))

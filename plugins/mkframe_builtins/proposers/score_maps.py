@@ -29,7 +29,7 @@ class Windows:
     """(shapes + 1, 3): where each shape's intervals across, intervals down and windows start."""
 
     @classmethod
-    def of(cls, across: Sequence[Floats], down: Sequence[Floats]) -> "Windows":
+    def of(cls, across: Sequence[Floats], down: Sequence[Floats]) -> Windows:
         counts = [(len(x), len(y), len(x) * len(y)) for x, y in zip(across, down, strict=True)]
         bounds = np.cumsum([(0, 0, 0), *counts], axis=0, dtype=np.intp)
         return cls(as_float32(np.concatenate(across)), as_float32(np.concatenate(down)), bounds)

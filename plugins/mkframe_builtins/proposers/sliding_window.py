@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -30,7 +30,7 @@ from mkframe_builtins.proposers.window_shapes import cluster_shapes, intervals
 MOST_POSITIVES = 600
 _MINED_CANDIDATES = 300
 
-Pooled: TypeAlias = dict[str, list[list[Packed]]]
+type Pooled = dict[str, list[list[Packed]]]
 """For each class, each image's blocks."""
 
 

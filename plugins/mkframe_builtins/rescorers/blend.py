@@ -43,7 +43,7 @@ class Evidence:
     folds: Ints
 
     @classmethod
-    def of(cls, context: ContextFeatures, joint: Floats, hit: Mask, folds: Ints) -> "Evidence":
+    def of(cls, context: ContextFeatures, joint: Floats, hit: Mask, folds: Ints) -> Evidence:
         columns = _columns(context, joint)
         # Centred on the uncertain candidates, a feature leaves the class's share of hits as it is.
         centre = np.average(columns, 0, sigmoid(context.odds) * sigmoid(-context.odds) + 1e-9)

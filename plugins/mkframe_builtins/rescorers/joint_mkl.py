@@ -155,7 +155,7 @@ class JointMkl(Rescorer):
             Arrow(source, target, share)
             for target, own in _weights(state).items()
             for source, share in zip(
-                state["classes"], (own[1:] / max(own[1:].sum(), 1e-9)).tolist(), strict=True
+                state["classes"], (own[1:] / np.maximum(own[1:].sum(), 1e-9)).tolist(), strict=True
             )
             if source != target and share >= SMALLEST_ARROW
         ]

@@ -35,7 +35,7 @@ class OutOfFold:
     objects: Sequence[Sequence[Object]]
 
     @classmethod
-    def of(cls, images: Iterable[State]) -> "OutOfFold":
+    def of(cls, images: Iterable[State]) -> OutOfFold:
         """From what `with_truth` gives. Partly labelled images get their likely objects too."""
         images = list(images)
         objects = [[Object(*fields) for fields in image["objects"]] for image in images]
