@@ -10,6 +10,7 @@ plugins:
         python:
           paths: [.]
           options:
+            allow_inspection: false  # it would import loops built for other processors
             docstring_style: null
             filters: ["!^_"]
             members_order: source
