@@ -118,6 +118,8 @@ def quick():
         "channels=[hog, color-names]",
         "proposer.steps=100",
         "stages.0.steps=100",
+        "proposer.enough_images=0",
+        "stages.0.enough_images=0",
     ]
 
 
@@ -128,4 +130,5 @@ def own_data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained(own_folders, own_data, quick, tmp_path_factory):
-    return mkframe.train(own_data, tmp_path_factory.mktemp("model"), settings=quick, workers=1)
+    settings = [x for x in quick if "enough_images" not in x]
+    return mkframe.train(own_data, tmp_path_factory.mktemp("model"), settings=settings, workers=1)

@@ -45,6 +45,11 @@ def files(tmp_path_factory, write_voc, scene):
             for label, box, *_ in record.objects
         ]
         (folder / f"found-{split}.jsonl").write_text("\n".join(lines))
+    # It stands in for the installed demo, which .ci/run runs at its full size.
+    (folder / "demo.yaml").write_text(
+        "{extends: demo, data: {train: {use: shapes, split: train, images: 24},"
+        " test: {use: shapes, split: test, images: 8}}}"
+    )
     photos = shutil.copytree(data / "JPEGImages", folder / "photos")
     Image.fromarray(scene).save(photos / "a.jpg")
     write_geotiff(folder / "orthophoto.tif", mosaic(3, 2)[0])
@@ -117,7 +122,7 @@ def test_the_site_has_every_page_option_and_public_name(tmp_path):
         text = (ROOT / index).read_text("utf-8")
         assert [page.name for page in PAGES[1:] if page.name not in text] == [], index
 
-    package = griffe.load("mkframe", search_paths=[ROOT])
+    package = griffe.load("mkframe", search_paths=[ROOT], allow_inspection=False)
     modules = runpy.run_path(ROOT / "docs/reference_hook.py")["MODULES"]
     exporting = {
         x.path for x in (package, *package.modules.values()) if not x.is_alias and x.exports

@@ -114,6 +114,10 @@ class SceneSet:
         return [scene.objects for scene in scenes()]
 
     @property
+    def all_images(self) -> int:
+        return len(self.views)
+
+    @property
     def sizes(self) -> Sequence[tuple[int, int]]:
         return [view.size for view in self.views]
 

@@ -74,6 +74,7 @@ class Trained:
                 self.runner,
                 self.images,
                 self.folds,
+                len(self.images),
                 self.options,
                 scratch,
                 previous,

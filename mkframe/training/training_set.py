@@ -32,6 +32,7 @@ class CachedTrainingSet:
     images: Sequence[TrainingImage]
     folds: Sequence[Fold]
     """They hold the same images as `images`."""
+    all_images: int
     options: Training
     scratch: Cache
     """For results that are needed only until the step is trained."""

@@ -65,7 +65,7 @@ def test_a_grid_answers_for_objects_of_its_size_near_their_centres():
 @pytest.mark.parametrize(("enough", "images"), [(96, 27), (7, 6), (3, 3), (0, 3)])
 def test_few_images_get_copies_up_to_enough(enough, images):
     class Three:
-        sizes = [(9, 9)] * 3
+        all_images = 3
 
         def augmented(self, copies):
             return 3 * (1 + copies)

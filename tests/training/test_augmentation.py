@@ -6,6 +6,8 @@ from mkframe.data.annotations import Object, Record
 from mkframe.data.images import Scaling
 from mkframe.training.augmentation import Augmentation
 from mkframe.training.images import TrainingImage
+from mkframe_builtins.channels.hog import Hog
+from tests.training.things import trained_on
 
 SIZE = (200, 120)
 
@@ -46,3 +48,18 @@ def test_an_object_that_is_cut_is_ignored_and_one_outside_is_gone():
         Object("18", (0, 0, 8, 10)),
         Object("50", (30, 0, 40, 10)),
     )
+
+
+def test_training_computes_the_maps_of_each_copy_once(tmp_path, monkeypatch):
+    seen, extract = [], Hog.extract
+    monkeypatch.setattr(Hog, "extract", lambda *x: seen.append(x[1].tobytes()) or extract(*x))
+    counts = []
+    for enough in (0, 24):
+        settings = [
+            f"{x}.{y}"
+            for x in ("proposer", "stages.0")
+            for y in ("steps=2", f"enough_images={enough}")
+        ]
+        trained_on(["disc"], tmp_path / str(enough), np.random.default_rng(0), *settings, images=3)
+        counts.append(len(seen))
+    assert len(set(seen)) == counts[1] == counts[0] + 3 * 7

@@ -20,6 +20,8 @@ SMALL = [
     f"image_size={SIDE}",
     "proposer.steps=100",
     "stages.0.steps=100",
+    "proposer.enough_images=24",
+    "stages.0.enough_images=24",
 ]
 
 

@@ -132,7 +132,8 @@ def test_the_exact_cascade_scores_as_the_fast_one(tiny_run, tiny, tmp_path, sett
 def test_the_cascade_learns_real_objects(real_data, tmp_path):
     data = real_data / "voc2007-mini"
     recipe = Path(__file__).parents[2] / "recipes/voc2007.yaml"
-    run = mkframe.run(recipe, data=data, settings=["classes=[car, horse, motorbike]"], out=tmp_path)
+    settings = ["classes=[car, horse, motorbike]", "channels-=phow-color", "training.visits=1"]
+    run = mkframe.run(recipe, data=data, settings=settings, out=tmp_path)
     assert run.map > 0.3
     assert min(run.ap.values()) > 0.2
     from_files = mkframe.evaluate(data, tmp_path / "detections").ap

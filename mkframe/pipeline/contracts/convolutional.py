@@ -43,11 +43,11 @@ class Convolutional(Step):
 
     def scarcity(self, training: TrainingSet) -> float:
         """From 0 with enough images, to 1 with none."""
-        return max(self.enough_images - len(training.sizes), 0) / max(self.enough_images, 1)
+        return max(self.enough_images - training.all_images, 0) / max(self.enough_images, 1)
 
     def with_copies(self, training: TrainingSet) -> TrainingSet:
         """The images to learn from: with their copies, at most `enough_images`."""
-        copies = self.enough_images // len(training.sizes) - 1
+        copies = self.enough_images // training.all_images - 1
         return training.augmented(min(max(copies, 0), MOST_COPIES))
 
     def training_steps(self, training: TrainingSet) -> int:

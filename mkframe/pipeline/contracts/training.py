@@ -56,6 +56,10 @@ class TrainingSet(Protocol):
         """Each image's working (width, height)."""
 
     @property
+    def all_images(self) -> int:
+        """The number of images before any fold is left out, and without augmented copies."""
+
+    @property
     def seed(self) -> int:
         """The recipe's seed. Every random choice should follow from it."""
 

@@ -31,6 +31,8 @@ from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.best_rectangle import best_rectangles
 
 MOST_POSITIVES = 800
+MOST_IN_AN_IMAGE = 100
+"""More random boxes would repeat each other."""
 SMALLEST_SIDE = 0.15
 """Of a random box, as a share of the image's."""
 
@@ -46,7 +48,7 @@ class SubwindowSearch(Proposer):
     cost: PositiveFloat = 0.5
     """The SVM's C, for histograms whose median length is 1."""
     negatives: PositiveInt = 5000
-    """The number of random boxes for each class."""
+    """The most random boxes for each class."""
     negative_overlap: Overlap = 0.3
     """Their IoU with each object of the class is under this."""
 
@@ -56,7 +58,7 @@ class SubwindowSearch(Proposer):
 
     def fit(self, training: TrainingSet) -> State:
         classes = training.classes
-        per_image = -(-self.negatives // len(training.sizes))
+        per_image = min(-(-self.negatives // len(training.sizes)), MOST_IN_AN_IMAGE)
         images = list(
             training.map_images(functools.partial(self._regions, classes, training.seed, per_image))
         )
