@@ -66,7 +66,7 @@ class Look(NamedTuple):
     boxes: Floats
     """(n, 4)"""
     chances: Floats
-    """(n, classes): each class's probability, times the square of the predicted IoU."""
+    """(n, classes): each class's probability, times a power of the predicted IoU."""
 
 
 class BoxHead(Convolutional, Head):
@@ -115,7 +115,8 @@ class BoxHead(Convolutional, Head):
             corners, sizes = regions[:, None, :2], (regions[:, 2:] - regions[:, :2])[:, None]
             placed = np.sort(corners + sizes * out.sides.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
             chances = _class_chances(out.class_logits.value, grids, state)
-            quality = sigmoid(out.iou_logits.value) ** 2
+            # With few images, the predicted IoU is a better guide than the class's probability.
+            quality = sigmoid(out.iou_logits.value) ** (2 + 2 * state.get("discriminant_share", 0))
             looks.append(Look(clip_boxes(placed, view.size), chances * quality))
         return Look(*map(np.concatenate, zip(*looks, strict=True)))
 
