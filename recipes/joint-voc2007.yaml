@@ -6,7 +6,7 @@ data:
 channels: [surf-words]  # Sec. 4.1
 proposer: {use: subwindow-search, keep: 1}
 rescorers:  # Sec. 3 and 4.2
-  - {use: joint-mkl, score: false, rounds: 1}
+  - {use: joint-mkl, score: false, rounds: 1, other_classes: 0.6, kernel: rbf-chi2}
 training: {held_out_images: null}
 
 published:
@@ -22,3 +22,4 @@ published:
 variants:  # for `mkframe ablate`, which gives an interval on the difference
   single-class: "rescorers=[]"
   joint: []
+  as published: "rescorers=[{use: joint-mkl, score: false, rounds: 1, learn_from: objects}]"

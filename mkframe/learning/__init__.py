@@ -10,7 +10,7 @@ from mkframe.learning.optimizer import train_network
 from mkframe.learning.packing import TILE
 from mkframe.learning.partial_labels import completed, likely_score
 from mkframe.learning.psi_tables import PsiTable
-from mkframe.learning.samples import Samples, jitter_boxes
+from mkframe.learning.samples import Samples, jitter_boxes, random_boxes
 from mkframe.learning.svm import Machine, SvmProblem
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "likely_score",
     "may_be_negative",
     "pools",
+    "random_boxes",
     "sigmoid",
     "softmax",
     "train_mlp",

@@ -69,6 +69,13 @@ class Samples:
         return Samples(*(column[rows] for column in vars(self).values()))
 
 
+def random_boxes(count: int, size: tuple[int, int], rng: np.random.Generator) -> Floats:
+    """(count, 4) boxes anywhere in a (width, height), whose sides are at least 15% of its own."""
+    sides = rng.uniform(0.15, 1, (count, 2))
+    corners = rng.random((count, 2)) * (1 - sides)
+    return np.hstack([corners, corners + sides]) * np.tile(size, 2)
+
+
 def jitter_boxes(
     objects: Sequence[Object],
     count: int,

@@ -90,6 +90,30 @@ def test_the_papers_joint_score_beats_the_single_class_detector(planted, tmp_pat
     assert all(after[label] > before[label] + 0.1 for label in NEEDS)
 
 
+def joint_graph(planted, out, options):
+    settings = [*SETTINGS, f"rescorers.0={{score: false, working_set: 200, {options}}}"]
+    model = mkframe.rescore_fit(
+        planted, planted / "train.jsonl", out, split="train", settings=settings, workers=1
+    )
+    return {x[:2] for x in model.cascade.steps[0].graphs()["Dependencies"].arrows}
+
+
+def test_other_classes_with_a_low_factor_get_no_weight(planted, tmp_path):
+    assert joint_graph(planted, tmp_path / "a", "other_classes: 1") >= {("ball", "crate")}
+    assert joint_graph(planted, tmp_path / "b", "other_classes: 0.01") == set()
+
+
+def test_learning_from_objects_needs_no_hit_of_the_detector(planted, tmp_path):
+    lines = map(json.loads, (planted / "train.jsonl").read_text().splitlines())
+    write(tmp_path / "bad.jsonl", "\n".join(json.dumps(x | {"box": [0, 0, 4, 4]}) for x in lines))
+    settings = [*SETTINGS, "rescorers.0={score: false, working_set: 200, learn_from: objects}"]
+    model = mkframe.rescore_fit(
+        planted, tmp_path / "bad.jsonl", tmp_path / "m", split="train", settings=settings, workers=1
+    )
+    assert all(model.cascade.steps[0].state.shared["machines"])
+    assert rescored(model, planted, planted / "test.jsonl", tmp_path / "new.jsonl")["kite"] > 0.9
+
+
 def test_a_perfect_detector_keeps_its_order(planted, tmp_path):
     for split in ("train", "test"):
         lines = list(map(json.loads, (planted / f"{split}.jsonl").read_text().splitlines()))

@@ -25,7 +25,7 @@ from mkframe.api import (
     View,
     boxes_of,
 )
-from mkframe.learning import SvmProblem, may_be_negative
+from mkframe.learning import SvmProblem, may_be_negative, random_boxes
 from mkframe.ops import as_float32, point_cells
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.best_rectangle import best_rectangles
@@ -33,8 +33,6 @@ from mkframe_builtins.proposers.best_rectangle import best_rectangles
 MOST_POSITIVES = 800
 MOST_IN_AN_IMAGE = 100
 """More random boxes would repeat each other."""
-SMALLEST_SIDE = 0.15
-"""Of a random box, as a share of the image's."""
 
 
 class SubwindowSearch(Proposer):
@@ -96,10 +94,7 @@ class SubwindowSearch(Proposer):
         view.words(self._block.channel)  # so that a dense map is refused now
         objects = [item for item in view.objects if item.label in classes and not item.difficult]
         rng = seeded_rng(seed, view.size, boxes_of(view.objects).tolist())
-        sides = rng.uniform(SMALLEST_SIDE, 1, (count, 2))
-        corners = rng.random((count, 2)) * (1 - sides)
-        random_boxes = np.hstack([corners, corners + sides]) * np.tile(view.size, 2)
-        boxes = np.vstack([boxes_of(objects), random_boxes])
+        boxes = np.vstack([boxes_of(objects), random_boxes(count, view.size, rng)])
         owners = np.array([classes.index(item.label) for item in objects] + [-1] * count)
         negative = [may_be_negative(boxes, view.objects, x, self.negative_overlap) for x in classes]
         (histograms,) = view.pool(boxes, [self._block], "none")

@@ -31,6 +31,15 @@ class Candidates:
     regions: Packed
     images: Ints
     hit: Mask
+    others: float
+    """The factor on the other classes' kernels."""
+
+    @property
+    def factors(self) -> Floats:
+        """For each kernel. Under 1, MKL gives it weight only for a clearer gain."""
+        factors = np.full(len(self.contexts), self.others)
+        factors[[0, self.own]] = 1
+        return factors
 
     def rows(self, number: int, samples: Ints) -> tuple[Packed, Ints]:
         """The distinct histograms that a kernel compares, and each sample's place among them."""
@@ -46,6 +55,7 @@ class Candidates:
             between = np.empty((len(histograms),) * 2, np.float32)
             self.kernel.gram(histograms, between, self.scales[number])
             np.take(between[places], places, axis=1, out=gram)
+            gram *= float(self.factors[number])
         return grams
 
     def scores(self, working_set: Ints, machines: Sequence[Machine]) -> Floats:
@@ -53,10 +63,11 @@ class Candidates:
         coefficients = np.transpose([machine.coefficients for machine in machines])
         support = coefficients.any(axis=1)
         scores = np.tile([machine.bias for machine in machines], (len(self.hit), 1))
-        for number in np.flatnonzero(machines[0].weights).tolist():
+        weights = machines[0].weights * self.factors
+        for number in np.flatnonzero(weights).tolist():
             references, places = self.rows(number, working_set[support])
             shares = np.zeros((len(references), len(machines)), np.float32)
-            np.add.at(shares, places, machines[0].weights[number] * coefficients[support])
+            np.add.at(shares, places, weights[number] * coefficients[support])
             queries, places = self.rows(number, np.arange(len(self.hit)))
             tiles, scale = references.tiled(), self.scales[number]
             parts = [

@@ -4,7 +4,9 @@ A sample is one candidate, with its image and each other class's best region the
 where the class has none.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -25,9 +27,10 @@ from mkframe.api import (
     Tables,
     TrainingSet,
     View,
+    boxes_of,
 )
 from mkframe.evaluation import Matches
-from mkframe.learning import may_be_negative, sigmoid
+from mkframe.learning import examples, may_be_negative, random_boxes, sigmoid
 from mkframe.ops import as_float32
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.rescorers.blend import FOLDS, Evidence, blended, fit_blends
@@ -58,6 +61,11 @@ class JointMkl(Rescorer):
     """The base kernel. The default is exp(−χ²/2m), with m the mean distance."""
     cost: PositiveFloat = 3.0
     """The SVM's C."""
+    other_classes: float = Field(default=1.0, gt=0, le=1)
+    """A factor on the other classes' kernels. Under 1, they must earn more to get any weight."""
+    learn_from: Literal["detections", "objects"] = "detections"
+    """Out-of-fold detections; or, as in the paper, the true objects and a random region for each
+    class that an image lacks."""
     working_set: int = Field(default=1500, ge=30, le=20_000)
     """The most samples in one fit. A third at most are hits."""
     rounds: NonNegativeInt = 0
@@ -75,10 +83,17 @@ class JointMkl(Rescorer):
 
     def check(self, channels: Mapping[str, Channel]) -> None:
         self.kernel.check(channels)
+        if self.score and self.learn_from == "objects":
+            raise ValueError("Objects have no detector's score to blend with: set `score: false`.")
 
     def fit(self, training: TrainingSet) -> State:
         classes = list(training.classes)
-        images = list(training.map_detections(self._observed))
+        if self.learn_from == "objects":
+            images = list(
+                training.map_images(functools.partial(self._known, classes, training.seed))
+            )
+        else:
+            images = list(training.map_detections(self._observed))
         matches = OutOfFold.of(images).matches()
         every = Packed.join([image["contexts"] for image in images])
         contexts = [every[number :: len(classes) + 1] for number in range(len(classes) + 1)]
@@ -200,6 +215,15 @@ class JointMkl(Rescorer):
             "regions": {label: Packed.of(own) for label, own in regions.items()},
         }
 
+    def _known(self, classes: Sequence[str], seed: int, view: View) -> State:
+        """Sec. 3.1. Of several objects of a class, a random one is the others' context."""
+        rng, regions = seeded_rng(seed, view.size, boxes_of(view.objects).tolist()), {}
+        for label in classes:
+            boxes = boxes_of(examples(view.objects, [label]))
+            boxes = boxes if len(boxes) else random_boxes(1, view.size, rng)
+            regions[label] = ScoredBoxes(boxes, rng.random(len(boxes)))
+        return self._observed(view, regions)
+
     def _scale(self, histograms: Packed) -> float:
         """The mean distance between those that are not empty."""
         filled = histograms[histograms.codes.any(axis=1)]
@@ -213,8 +237,9 @@ class JointMkl(Rescorer):
         if min(hit.sum(), len(negatives)) < FEWEST_SAMPLES:
             return None
         candidates = Candidates(
-            self.kernel, common["contexts"], common["scales"], own, item["regions"], images, hit
-        )
+            self.kernel, common["contexts"], common["scales"], own, item["regions"], images, hit,
+            self.other_classes,
+        )  # fmt: skip
         negatives = negatives if self.score else seeded_rng(own).permutation(negatives)
         samples, problem, machine = bootstrap(
             candidates, negatives, self.working_set, self.rounds, self.cost, common["seed"]
@@ -224,7 +249,8 @@ class JointMkl(Rescorer):
             out_of_fold = out_of_fold_scores(candidates, samples, problem, machine, images % FOLDS)
         support = machine.coefficients != 0
         samples, coefficients = samples[support], as_float32(machine.coefficients[support])
-        kept = {"weights": machine.weights, "bias": machine.bias, "blend": None, "own": None}
+        weights = machine.weights * candidates.factors
+        kept = {"weights": weights, "bias": machine.bias, "blend": None, "own": None}
         if machine.weights[own]:
             vectors = item["regions"][samples].tiled()
             kept["own"] = {
@@ -274,4 +300,4 @@ def _shared_term(histograms: Packed, number: int, machines: Sequence[State | Non
 
 def _weights(state: State) -> dict[str, Floats]:
     pairs = zip(state["classes"], state["machines"], strict=True)
-    return {label: machine["weights"] for label, machine in pairs if machine}
+    return {label: own["weights"] / own["weights"].sum() for label, own in pairs if own}
