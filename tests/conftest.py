@@ -130,5 +130,4 @@ def own_data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained(own_folders, own_data, quick, tmp_path_factory):
-    settings = [x for x in quick if "enough_images" not in x]
-    return mkframe.train(own_data, tmp_path_factory.mktemp("model"), settings=settings, workers=1)
+    return mkframe.train(own_data, tmp_path_factory.mktemp("model"), settings=quick, workers=1)

@@ -75,8 +75,9 @@ def test_few_images_get_copies_up_to_enough(enough, images):
     assert head.scarcity(Three()) == pytest.approx(1 - 3 / enough if enough else 0)
 
 
-def test_the_discriminant_alone_names_the_classes(trained, views):
-    step = trained.model.cascade.steps[1]
+def test_the_discriminant_alone_names_the_classes(own_data, quick, views, tmp_path):
+    settings = [*quick, "stages.0.enough_images=49", "rescorers=[nms]"]
+    step = mkframe.train(own_data, tmp_path, settings=settings, workers=1).model.cascade.steps[1]
     state, right = step.state.shared | {"discriminant_share": 1.0}, []
     for view in views:
         for item in view.objects:
