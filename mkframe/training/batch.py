@@ -53,7 +53,7 @@ class Batch:
 
         def extract(channel: str) -> FeatureMap:
             # The other channels will be needed too, and share the decoding or a network's pass.
-            # Of a mirror image, they may not be.
+            # Of a mirror image that is no augmented copy, they may not be.
             for other in () if image.flipped and not image.copy else channels:
                 if other != channel and not entry(other).path.exists():
                     extracted[other] = channels[other].extract(pixels(), name)

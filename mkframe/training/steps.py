@@ -32,6 +32,8 @@ class Trained:
     data_key: str
     effort: float = 1.0
     """See `TrainingSet.effort`."""
+    stands_for: int | None = None
+    """`TrainingSet.all_images`, if these images are only a sample."""
 
     @classmethod
     def start(
@@ -74,7 +76,7 @@ class Trained:
                 self.runner,
                 self.images,
                 self.folds,
-                len(self.images),
+                self.stands_for or len(self.images),
                 self.options,
                 scratch,
                 previous,
@@ -103,6 +105,7 @@ class Trained:
             self.runner.base_key,
             self.data_key,
             self.effort,
+            self.stands_for,
             step.identity(),
             step.training_inputs(self.options),
             [cascade.channels[name].state.path.stem for name in step.channels or ()],

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import sys
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,7 +11,6 @@ from mkframe.data.repairs import class_key
 from mkframe.errors import MkframeError, TooFewExamplesError, abridged, did_you_mean
 from mkframe.ops.boxes import Detections, rescaled_detections
 from mkframe.pipeline.cascade import Cascade
-from mkframe.pipeline.contracts.convolutional import Convolutional
 from mkframe.pipeline.contracts.steps import Step
 from mkframe.pipeline.resolution import Resolution
 from mkframe.recipe.schema import Recipe
@@ -88,12 +88,9 @@ def train_trial(recipe: Recipe, split: Split, cache: Cache, workers: Workers) ->
     """Train briefly, only up to the last stage, and as if the images were many."""
     runner, images = _untrained(recipe, split, cache, workers)
     runner = train_channels(runner, recipe.used_channels, images)
-    start = dataclasses.replace(Trained.start(runner, images, recipe.training), effort=TRIAL_EFFORT)
-    steps = [
-        x.model_copy(update={"enough_images": 0}) if isinstance(x, Convolutional) else x
-        for x in _detector(recipe)
-    ]
-    return _with_steps(start, steps).runner
+    start = Trained.start(runner, images, recipe.training)
+    start = dataclasses.replace(start, effort=TRIAL_EFFORT, stands_for=sys.maxsize)
+    return _with_steps(start, _detector(recipe)).runner
 
 
 def _untrained(

@@ -57,7 +57,7 @@ class TrainingSet(Protocol):
 
     @property
     def all_images(self) -> int:
-        """The number of images before any fold is left out, and without augmented copies."""
+        """The number of images before any fold or sample is taken, without augmented copies."""
 
     @property
     def seed(self) -> int:

@@ -1,8 +1,8 @@
 """Efficient subwindow search (Lampert and Blaschko, Sec. 4.1).
 
 A linear SVM on word counts gives each word a weight, and a box the sum of its words' weights.
-The counts are not normalised, so that the SVM learns the very score that the search maximises.
 So the best of all boxes is the rectangle with the largest sum in a map of those weights.
+The counts are not normalised, so that the SVM learns the very score that the search maximises.
 """
 
 import functools
@@ -25,7 +25,7 @@ from mkframe.api import (
     View,
     boxes_of,
 )
-from mkframe.learning import SvmProblem, may_be_negative, random_boxes
+from mkframe.learning import SvmProblem, examples, may_be_negative, random_boxes
 from mkframe.ops import as_float32, point_cells
 from mkframe.runtime import seeded_rng
 from mkframe_builtins.proposers.best_rectangle import best_rectangles
@@ -92,7 +92,7 @@ class SubwindowSearch(Proposer):
     def _regions(self, classes: Sequence[str], seed: int, count: int, view: View) -> State:
         """The objects and some random boxes; whose each is; and whose negative each may be."""
         view.words(self._block.channel)  # so that a dense map is refused now
-        objects = [item for item in view.objects if item.label in classes and not item.difficult]
+        objects = examples(view.objects, classes)
         rng = seeded_rng(seed, view.size, boxes_of(view.objects).tolist())
         boxes = np.vstack([boxes_of(objects), random_boxes(count, view.size, rng)])
         owners = np.array([classes.index(item.label) for item in objects] + [-1] * count)
