@@ -1,15 +1,18 @@
 """Visual words: k-means centres, and each descriptor's nearest one."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from mkframe.ops.arrays import Floats, Ints, as_float32
 from mkframe.ops.pca import Pca
+from mkframe.runtime.compiled import load_loops
 from mkframe.runtime.statefile import storable
 
+_loops = load_loops(__name__)
+
 KMEANS_STEPS = 15
-_DISTANCES_IN_CACHE = 1 << 17
 
 
 @storable
@@ -42,17 +45,23 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.centres)
 
+    def projected(self, descriptors: Floats) -> Floats:
+        """(n, dimensions), in the space of the centres. Each dimension is contiguous in memory."""
+        return descriptors if self.projection is None else (self.projection.T @ descriptors.T).T
+
     def nearest(self, descriptors: Floats) -> Ints:
         """The word of each of (n, length) descriptors."""
-        # The nearest centre c has the largest x·c − |c|²/2. With a 1 appended to x, that is one
-        # matrix product, taken in pieces that stay in the cache.
-        centres = np.vstack([self.centres.T, -0.5 * np.square(self.centres).sum(axis=1)])
-        points = np.ones((len(descriptors), len(centres)), np.float32)
-        points[:, :-1] = descriptors if self.projection is None else descriptors @ self.projection
-        if not np.isfinite(points).all():
+        columns = self.projected(descriptors).T
+        if len(columns) != self.centres.shape[1]:
+            raise ValueError(f"{len(columns)} dimensions met centres of {self.centres.shape[1]}")
+        if not np.isfinite(columns).all():
             raise ValueError("the descriptors have non-finite values")
-        words = np.empty(len(points), np.uint16)
-        step = max(128, _DISTANCES_IN_CACHE // len(self))
-        for start in range(0, len(points), step):
-            words[start : start + step] = (points[start : start + step] @ centres).argmax(axis=1)
+        words = np.empty(len(descriptors), np.uint16)
+        _loops.largest_products(as_float32(columns), self._rows, words)
         return words
+
+    @functools.cached_property
+    def _rows(self) -> Floats:
+        """The nearest centre c has the largest x·c − |c|²/2. The last one fills its group."""
+        rows = np.column_stack([self.centres, -0.5 * np.square(self.centres).sum(axis=1)])
+        return as_float32(np.pad(rows, ((0, -len(self) % _loops.words_at_once), (0, 0)), "edge"))

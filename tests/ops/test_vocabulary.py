@@ -1,12 +1,14 @@
 import numpy as np
+import pytest
 from scipy.spatial.distance import cdist
 
 from mkframe.ops import Vocabulary, as_float32
 from mkframe_builtins.channels import PhowGray
 
 
-def test_a_descriptor_gets_its_nearest_centre(rng):
-    descriptors, centres = as_float32(rng.random((2000, 20))), as_float32(rng.random((300, 20)))
+@pytest.mark.parametrize(("count", "words"), [(2000, 300), (49, 7), (1, 1), (0, 5)])
+def test_a_descriptor_gets_its_nearest_centre(rng, every_build, count, words):
+    descriptors, centres = as_float32(rng.random((count, 20))), as_float32(rng.random((words, 20)))
     nearest = cdist(descriptors, centres).argmin(axis=1)
     np.testing.assert_array_equal(Vocabulary(centres).nearest(descriptors), nearest)
 
