@@ -66,6 +66,8 @@ def least_differences(image: Pixels, grid: Grid, offsets: Ints, bins: Ints) -> F
     The image is dealt into 5 × 5 × 3 small planes, one for each value of a patch. A value of
     neighbouring patches then lies side by side, at any displacement, and the loop vectorises.
     """
+    tried = np.resize(np.arange(len(bins)), len(bins) + -len(bins) % _loops.places_at_once)
+    offsets, bins = offsets[tried], bins[tried]
     margin = int(np.abs(offsets).max()) // PATCH + 1
     rows, columns = grid.rows + 2 * margin + 1, grid.columns + 2 * margin
     before = margin * PATCH

@@ -47,16 +47,24 @@ def describe(plane: Floats, cell: int, points: Floats, out: Floats) -> Floats:
     if not 1 <= cell <= MAX_CELL or out.shape != (len(points), LENGTH):
         raise ValueError(f"a cell has 1 to {MAX_CELL} pixels, and a descriptor {LENGTH} values")
     height, width = plane.shape
-    pixels = np.clip(points.astype(np.int32), 0, np.array([width - 1, height - 1], np.int32))
+    pixels = points.astype(np.int32, order="C")
+    for axis, length in enumerate((width, height)):
+        pixels[:, axis].clip(0, length - 1, out=pixels[:, axis])
     # The four cells' centres, in a frame that is padded by two cells on each side.
     offsets = np.arange(1, 8, 2, dtype=np.int32) * cell // 2
     wanted = np.zeros(height + 4 * cell, np.uint8)
     wanted[np.flatnonzero(np.bincount(pixels[:, 1]))[:, None] + offsets] = 1
     cells = np.empty((np.count_nonzero(wanted), width + 4 * cell, 8), np.float32)
-    _loops.filter_orientations(
-        np.pad(as_float32(plane), 1, "reflect", reflect_type="odd"), cell, wanted, cells
-    )
+    _loops.filter_orientations(_framed(plane), cell, wanted, cells)
     contrast = np.empty(len(points), np.float32)
     rows = wanted.cumsum(dtype=np.int32) - 1
-    _loops.gather(cells, rows, np.ascontiguousarray(pixels), offsets, CELL_WEIGHTS, out, contrast)
+    _loops.gather(cells, rows, pixels, offsets, CELL_WEIGHTS, out, contrast)
     return contrast
+
+
+def _framed(plane: Floats) -> Floats:
+    """With one more pixel on each side, which continues the slope."""
+    framed = as_float32(cv2.copyMakeBorder(plane, 1, 1, 1, 1, cv2.BORDER_REFLECT_101))
+    for lines in (framed, framed[::-1], framed.T, framed.T[::-1]):
+        lines[0] = 2 * lines[1] - lines[0]
+    return framed
