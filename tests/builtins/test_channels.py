@@ -7,7 +7,16 @@ from scipy.special import xlogy
 
 from mkframe.api import Block, Channel, Grid
 from mkframe.ops import as_float32
-from mkframe_builtins.channels import Phog180, Phog360, PhowColor, SelfSimilarity, bottleneck, sift
+from mkframe_builtins.channels import (
+    Phog180,
+    Phog360,
+    PhowColor,
+    SelfSimilarity,
+    Vlad,
+    bottleneck,
+    hessian_laplace,
+    sift,
+)
 from mkframe_builtins.channels import self_similarity as ssim
 from mkframe_builtins.channels.hessian_laplace import find_points
 
@@ -94,6 +103,38 @@ def test_a_blob_is_found_at_its_place_and_scale(sigma):
     (level,) = [level for level in find_points(plane, 1e-2) if len(level.points)]
     assert (level.points * level.zoom).tolist() == [[80, 64]]
     assert level.sigmas[0] * level.zoom == pytest.approx(sigma, rel=0.1)
+
+
+def test_hessian_peaks_and_laplacians_equal_scipy(rng, every_build):
+    plane = sift.smoothed(as_float32(rng.random((37, 45))), 1.5)
+
+    def derivative(values, axis, weights):
+        return ndimage.correlate1d(values.astype(float), weights, axis, mode="mirror")
+
+    xx, yy = (derivative(plane, axis, [1, -2, 1]) for axis in (1, 0))
+    xy = derivative(derivative(plane, 0, [-0.5, 0, 0.5]), 1, [-0.5, 0, 0.5])
+    determinant = xx * yy - xy**2
+    peak = (determinant == ndimage.maximum_filter(determinant, 3)) & (determinant > 1e-4)
+    expected = np.flatnonzero(np.pad(peak[1:-1, 1:-1], 1))
+    assert len(expected) > 10
+    np.testing.assert_array_equal(hessian_laplace._peaks(plane, 1e-4), expected)
+    sizes = hessian_laplace._laplacians(plane, expected)
+    np.testing.assert_allclose(sizes, np.abs(xx + yy).flat[expected], atol=1e-6)
+
+
+def test_vlad_sums_each_words_unit_residuals_in_a_cell(rng, scene):
+    channel, image = Vlad(words=4, dimensions=3, samples=2000), scene[:47, :62]
+    vocabulary = channel.learn([channel.sample(scene, (), 1, rng)], rng)["vocabulary"]
+    expected = np.zeros((4, 5, 4, 3))
+    for part in channel.describe(image):
+        for (x, y), projected in zip(part.points, part.values @ vocabulary.projection, strict=True):
+            lengths = np.linalg.norm(projected - vocabulary.centres, axis=1)
+            word = lengths.argmin()
+            residual = (projected - vocabulary.centres[word]) / (lengths[word] + 1e-3)
+            expected[int(y // 15), int(x // 15), word] += residual
+    signs = np.concatenate([expected, -expected], axis=2).reshape(4, 5, -1)
+    found = channel.extract(image, {"vocabulary": vocabulary})
+    np.testing.assert_allclose(found.values, (signs * 255 / 12).clip(0, 255), atol=0.6)
 
 
 def test_the_bottleneck_equals_greedy_merging_of_any_pair(rng):

@@ -122,7 +122,7 @@ class DescriptorChannel(Channel):
             raise ValueError("the descriptors have non-finite values")
         return {"vocabulary": Vocabulary.learn(descriptors, self.words, self.dimensions, rng)}
 
-    def extract(self, image: Pixels, state: State) -> Words:
+    def extract(self, image: Pixels, state: State) -> FeatureMap:
         vocabulary: Vocabulary = state["vocabulary"]
         words: list[Ints] = [np.empty(0, np.uint16)]
         points: list[Floats] = [np.empty((0, 2), np.float32)]

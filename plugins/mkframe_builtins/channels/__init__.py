@@ -9,6 +9,7 @@ from mkframe_builtins.channels.phow import PhowColor, PhowGray
 from mkframe_builtins.channels.self_similarity import SelfSimilarity
 from mkframe_builtins.channels.sparse_words import SparseWords
 from mkframe_builtins.channels.surf import SurfWords
+from mkframe_builtins.channels.vlad import Vlad
 
 
 @hookimpl
@@ -24,4 +25,5 @@ def mkframe_channels() -> list[type[Channel]]:
         SelfSimilarity,
         SparseWords,
         SurfWords,
+        Vlad,
     ]
