@@ -36,8 +36,9 @@ HARD = -0.5
 """A class stops mining once its round is full of negatives that score higher."""
 FEWEST_NEGATIVES = 200
 """A first fit gets this many, if need be from boxes that are no candidates."""
-WAVE = 16
-"""Batches that are mined between two checks of which classes are full."""
+WAVE = 64
+"""About so many batches are mined between two checks of which classes are full. Fewer could not
+fill a class, and would leave a cluster idle."""
 
 
 def positives(
@@ -96,7 +97,7 @@ class Miner:
         search = _Search(self.classifier, states, self.rejection_thresholds, rule, training.seed)
         found: dict[str, list[tuple[float, Region]]] = {label: [] for label in wanted}
         with training.runner.workers.one_bar(title, len(groups)) as workers:
-            for number, wave in enumerate(batches(groups, WAVE)):
+            for number, wave in enumerate(_waves(groups)):
                 tasks = {
                     this.folder.entry("mined", number, place): functools.partial(search, x, wanted)
                     for place, x in enumerate(wave)
@@ -124,6 +125,11 @@ class Miner:
             negatives = rule.allowed(ScoredBoxes(boxes, rng.random(len(boxes))), objects, label)
             for box in rule.hardest(negatives).boxes.tolist():
                 yield Region(image, box, False)
+
+
+def _waves(groups: Sequence[Batch]) -> list[Sequence[Batch]]:
+    """Of equal size, so that no last one is small."""
+    return batches(groups, -(-len(groups) // max(round(len(groups) / WAVE), 1)) or 1)
 
 
 @dataclass(frozen=True)
