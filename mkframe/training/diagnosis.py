@@ -1,7 +1,8 @@
 """What the report needs beyond AP: how well boxes cover the objects, and how size sways a score."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from mkframe.data.annotations import boxes_of
 from mkframe.ops.arrays import Floats
-from mkframe.ops.boxes import areas, box_iou
+from mkframe.ops.boxes import ScoredBoxes, areas, box_iou
 from mkframe.pipeline.cascade import NOTHING
 from mkframe.pipeline.contracts.negatives import NegativeRule
 from mkframe.pipeline.contracts.steps import Proposer
@@ -47,32 +48,23 @@ class Diagnosis:
 def diagnose(folds: Sequence[Fold]) -> Diagnosis:
     """Of each fold's cascade on its held-out images."""
     runner = folds[0].runner
-    steps = runner.cascade.steps
     groups = [batch for own, images in folds for batch in own.batches(images)]
+    tasks = {
+        runner.cache.entry(
+            source_digest(__name__), steps_key(batch.cascade.steps), labelled_key(batch.images)
+        ): functools.partial(_measure, batch)
+        for batch in groups
+    }
+    parts = [entry.read() for entry in runner.workers.fill("Measuring recall", tasks)]
 
-    def measured(measure: Callable[[Batch], State], used: int, width: int) -> State:
-        key = [source_digest(__name__), measure.__name__]
-        tasks = {
-            runner.cache.entry(
-                key, steps_key(batch.cascade.steps[:used]), labelled_key(batch.images)
-            ): functools.partial(measure, batch)
-            for batch in groups
-        }
-        parts = [entry.read() for entry in runner.workers.fill("Measuring recall", tasks)]
-        return {
-            label: np.concatenate(
-                [np.empty((0, width)), *(r for p in parts for r in p.get(label, ()))]
-            )
-            for label in runner.cascade.classes
-        }
+    def joined(table: str, width: int) -> dict[str, Floats]:
+        rows = {x: [part[x][table] for part in parts if x in part] for x in runner.cascade.classes}
+        return {x: np.concatenate([np.empty((0, width)), *own]) for x, own in rows.items()}
 
-    proposed = measured(_cover_by_count, 1, len(CANDIDATE_COUNTS) + 1)
-    later = measured(_cover_by_step, len(steps), len(steps) - 1)
-    regions = measured(_score_regions, 2, 3) if len(steps) > 1 else {}
     return Diagnosis(
-        {label: table[:, :-1] for label, table in proposed.items()},
-        {label: np.column_stack([table[:, -1], later[label]]) for label, table in proposed.items()},
-        {label: rows for label, rows in regions.items() if len(rows)},
+        joined("by_count", len(CANDIDATE_COUNTS)),
+        joined("by_step", len(runner.cascade.steps)),
+        {label: rows for label, rows in joined("regions", 3).items() if len(rows)},
     )
 
 
@@ -82,48 +74,39 @@ def _objects(batch: Batch, image: TrainingImage) -> dict[str, Floats]:
     return {x: boxes_of(counted, x) for x in batch.cascade.classes if x in present}
 
 
-def _cover_by_count(batch: Batch) -> State:
-    first = batch.cascade.steps[0]
+def _measure(batch: Batch) -> State:
+    """By class, its rows of each of the tables. The later steps' boxes come from the cache."""
+    first, *later = batch.cascade.steps
     proposer = cast(Proposer, first.component)
     most = max(*CANDIDATE_COUNTS, proposer.keep or 0)
-    tables: State = {}
-    for image in batch.images:
-        if objects := _objects(batch, image):
-            view = batch.view(image, labelled=False)
-            with attributed_to(first.title, view.name):
-                found = proposer.propose(view, list(objects), most, first.state.shared)
-            for label, boxes in objects.items():
-                ranked = found.get(label, NOTHING)
-                choices = [*(ranked[:count] for count in CANDIDATE_COUNTS), proposer.select(ranked)]
-                best = [box_iou(boxes, x.boxes).max(axis=1, initial=0) for x in choices]
-                tables.setdefault(label, []).append(np.column_stack(best))
-    return tables
-
-
-def _cover_by_step(batch: Batch) -> State:
-    after = [batch.cut_to(count + 1).detections() for count in range(1, len(batch.cascade.steps))]
-    tables: State = {}
+    after = [batch.cut_to(count + 2).detections() for count in range(len(later))]
+    rows: dict[str, list[State]] = defaultdict(list)
     for place, image in enumerate(batch.images):
-        for label, boxes in _objects(batch, image).items():
-            best = [box_iou(boxes, x[place][label].boxes).max(axis=1, initial=0) for x in after]
-            tables.setdefault(label, []).append(np.reshape(best, (len(after), len(boxes))).T)
-    return tables
-
-
-def _score_regions(batch: Batch) -> State:
-    proposer, stage = batch.cascade.steps[:2]
-    tables: State = {}
-    for image in batch.images:
+        if not (objects := _objects(batch, image)):
+            continue
         view = batch.view(image, labelled=False)
-        for label, boxes in _objects(batch, image).items():
-            found = proposer.apply(view, {label: NOTHING})[label]
-            allowed = NegativeRule().allowed(found, image.objects, label).boxes
+        with attributed_to(first.title, view.name):
+            found = proposer.propose(view, list(objects), most, first.state.shared)
+        for label, boxes in objects.items():
+            ranked = found.get(label, NOTHING)
+            passed = proposer.select(ranked)
+            own = {
+                "by_count": _best_ious(boxes, [ranked[:count] for count in CANDIDATE_COUNTS]),
+                "by_step": _best_ious(boxes, [passed, *(x[place][label] for x in after)]),
+                "regions": np.empty((0, 3)),
+            }
+            allowed = NegativeRule().allowed(passed, image.objects, label).boxes
             negatives = seeded_rng(image.key).permutation(allowed)[:NEGATIVES_PER_IMAGE]
             regions = np.concatenate([boxes, negatives])
-            if (scores := stage.scores(view, label, regions)) is None:
-                return {}
-            positive = np.arange(len(regions)) < len(boxes)
-            tables.setdefault(label, []).append(
-                np.column_stack([positive, np.sqrt(areas(regions)), scores])
-            )
-    return tables
+            if later and (scores := later[0].scores(view, label, regions)) is not None:
+                positive = np.arange(len(regions)) < len(boxes)
+                own["regions"] = np.column_stack([positive, np.sqrt(areas(regions)), scores])
+            rows[label].append(own)
+    return {
+        label: {table: np.concatenate([x[table] for x in own]) for table in own[0]}
+        for label, own in rows.items()
+    }
+
+
+def _best_ious(objects: Floats, choices: Sequence[ScoredBoxes]) -> Floats:
+    return np.column_stack([box_iou(objects, x.boxes).max(axis=1, initial=0) for x in choices])
