@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from mkframe.api import Classifier, Packed, Regions
+from mkframe.api import Classifier, DenseMap, Packed, Regions, View
+from mkframe.ops import as_float32
 
 
 def test_the_weights_outlive_a_soft_margin_with_or_without_a_penalty(registry, histograms, rng):
@@ -16,3 +17,34 @@ def test_the_weights_outlive_a_soft_margin_with_or_without_a_penalty(registry, h
 
     assert weights(1) == pytest.approx([1, 0], abs=0.01)
     assert weights(None) == pytest.approx([1, 0], abs=0.01)
+
+
+def with_and_without_landmarks(registry, rng, kernel):
+    """Scores of unseen histograms. Their class is the XOR of two of their four hidden factors,
+    which no ψ table alone can follow."""
+    factors = rng.uniform(-1, 1, (900, 4))
+    values = np.exp(0.3 * factors @ rng.normal(size=(4, 400))) * rng.gamma(4, size=(900, 400))
+    values /= np.linalg.norm(values, 2 if kernel["use"] == "rbf" else 1, axis=1, keepdims=True)
+    regions = Regions([Packed.of(values[:700])], factors[:700, :2].prod(axis=1) > 0)
+    view = View("", (200, 1), {"map": DenseMap(values[None, 700:], 1)}.get)
+    boxes = as_float32([(x, 0, x + 1, 1) for x in range(200)])
+    for landmarks in (48, None):
+        options = {"use": "svm", "kernel": kernel, "landmarks": landmarks, "cost": 0.3}
+        svm = Classifier.model_validate(options, context=registry)
+        svm = svm.model_copy(update={"channels": ("map",), "pyramid": (1,)})
+        state = svm.fit(regions, None).state
+        yield svm.score(view, boxes, state), state["terms"][0]["vectors"].count
+
+
+@pytest.mark.parametrize("kernel", ["rbf-chi2", "rbf"])
+def test_a_reduced_set_scores_nearly_as_all_support_vectors(registry, rng, kernel):
+    (few, kept), (exact, _) = with_and_without_landmarks(registry, rng, {"use": kernel})
+    assert kept == 48
+    assert np.sqrt(np.square(few - exact).mean()) < 0.2 * exact.std()
+
+
+def test_a_kernel_that_is_too_narrow_for_a_reduced_set_keeps_all(registry, rng):
+    kernel = {"use": "rbf-chi2", "width": 0.05}
+    (few, kept), (exact, _) = with_and_without_landmarks(registry, rng, kernel)
+    assert kept > 600
+    np.testing.assert_array_equal(few, exact)

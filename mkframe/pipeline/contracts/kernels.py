@@ -46,6 +46,10 @@ class Kernel(Component):
         """The kernel's values. It may write them over `sums`."""
         return sums
 
+    def decay(self, scale: float) -> float | None:
+        """If f(s) is exp(−γs), that γ. An SVM can then be kept as a reduced set."""
+        return None
+
     def check(self, channels: Mapping[str, Channel]) -> None:
         """Raise a `ValueError` if it cannot compare the histograms of these channels."""
         for name, channel in channels.items():

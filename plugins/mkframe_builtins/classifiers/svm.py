@@ -1,7 +1,7 @@
 """The classifiers of the second and third stages (Sec. 2 and 3.2).
 
-Under an additive kernel an SVM is kept as ψ tables; under any other, as its support vectors.
-Either way, a block without weight is neither saved nor pooled.
+Under an additive kernel an SVM is kept as ψ tables; under any other, as its support vectors or a
+reduced set of them. Either way, a block without weight is neither saved nor pooled.
 """
 
 from typing import ClassVar
@@ -12,6 +12,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from mkframe.api import Classifier, Fit, Floats, Kernel, Regions, State, Tables, View, in_parts
 from mkframe.learning import Machine, PsiTable, SvmProblem, learn_kernel_weights
 from mkframe.ops import as_float32, ranking
+from mkframe.runtime import seeded_rng
+from mkframe_builtins.classifiers.reduced_set import expanded, reduced
 
 _BOXES_AT_ONCE = 1024
 _DROPPED = -1000.0
@@ -21,13 +23,20 @@ class Svm(Classifier):
     """An SVM on the mean of the blocks' kernels."""
 
     name = "svm"
-    exact_options: ClassVar = Classifier.exact_options | {"knots": 32, "narrow": False}
+    exact_options: ClassVar = Classifier.exact_options | {
+        "knots": 32,
+        "landmarks": None,
+        "narrow": False,
+    }
 
     kernel: Kernel = "chi2"  # type: ignore[assignment]
     cost: PositiveFloat = 10.0
     """The SVM's C."""
     knots: int | None = Field(default=6, ge=2, le=256, multiple_of=2)
     """The number of pieces in a ψ table. Without it, support vectors are kept and summed."""
+    landmarks: PositiveInt | None = 128
+    """Under an RBF kernel, the size of each block's reduced set. Without it, all support vectors
+    are kept."""
     narrow: bool = True
     """On the way to `keep` boxes, drop the weakest after each block, the heaviest block first."""
 
@@ -41,11 +50,10 @@ class Svm(Classifier):
         grams = np.empty((len(regions.blocks), count, count), np.float32)
         scales = [self.kernel.gram(*pair) for pair in zip(regions.blocks, grams, strict=True)]
         machine = self.solve(SvmProblem(grams, regions.positive, self.cost), previous)
-        del grams
-        support = np.flatnonzero(machine.coefficients)
+        support, rng = np.flatnonzero(machine.coefficients), seeded_rng(regions.seed, self.name)
         terms = []
         for index in ranking(machine.weights)[: np.count_nonzero(machine.weights)].tolist():
-            vectors = regions.blocks[index][support]
+            vectors, scale = regions.blocks[index][support], scales[index]
             coefficients = as_float32(machine.weights[index] * machine.coefficients[support])
             term: State = {"block": index, "share": machine.weights[index] / machine.weights.sum()}
             if self.kernel.additive and self.knots:
@@ -53,11 +61,12 @@ class Svm(Classifier):
                     self.kernel.g, vectors.values(), coefficients, self.knots
                 )
             else:
-                term |= {
-                    "vectors": vectors.tiled(),
-                    "coefficients": coefficients,
-                    "scale": scales[index],
-                }
+                few = self.landmarks and reduced(
+                    self.kernel, scale, grams[index], support, vectors, coefficients,
+                    self.landmarks, rng,
+                )  # fmt: skip
+                term |= few or {"vectors": vectors.tiled(), "coefficients": coefficients}
+                term["scale"] = scale
             terms.append(term)
         state = {"weights": machine.weights, "bias": machine.bias, "terms": terms}
         return Fit(state, np.abs(machine.coefficients))
@@ -83,7 +92,11 @@ class Svm(Classifier):
         for part in in_parts(boxes, _BOXES_AT_ONCE):
             (histograms,) = view.pool(part, [block], norm)
             similarities = self.kernel.matrix(histograms, term["vectors"], term["scale"])
-            parts.append(similarities @ term["coefficients"])
+            if "linear" in term:
+                linear = term["linear"].score(view, part, block, norm)
+                parts.append(expanded(similarities, linear, term))
+            else:
+                parts.append(similarities @ term["coefficients"])
         return np.concatenate(parts)
 
 

@@ -16,6 +16,9 @@ class Exponential(Kernel):
         pairs = max(len(sums) * (len(sums) - 1), 1)
         return max(float(sums.sum(axis=1).sum(dtype=np.float64)) / pairs, 1e-4)
 
+    def decay(self, scale: float) -> float:
+        return 1 / (self.width * scale)
+
     def f(self, sums: Floats, scale: float) -> Floats:
-        sums *= np.float32(-1 / (self.width * scale))
+        sums *= np.float32(-self.decay(scale))
         return np.exp(sums, out=sums)
