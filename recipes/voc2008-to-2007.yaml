@@ -4,10 +4,6 @@ data:
   train: {use: voc, year: 2008, split: trainval}
   test: {use: voc, year: 2007, split: test}
 
-stages:  # The paper gives no C. The first stage's soft margin was chosen on VOC2008 val.
-  - {use: mkl-svm, kernel: chi2, keep: 100, penalty: null, cost: 2}
-  - {use: mkl-svm, kernel: rbf-chi2}
-
 published:
   "paper, stage 1": {
     aeroplane: 37.2, bicycle: 38.5, bird: 12.9, boat: 6.0, bottle: 14.9, bus: 43.8, car: 45.5,

@@ -9,8 +9,8 @@ channels: [sparse-words, phow-gray, phow-color, phog180, phog360, ssim]  # Sec. 
 pyramid: [1, 2, 4]
 
 proposer: {use: jumping-window, keep: 2000}  # Sec. 3.1
-stages:  # Sec. 3.2
-  - {use: mkl-svm, kernel: chi2, keep: 100}
+stages:  # Sec. 3.2. The paper gives no C: the first stage's soft margin was chosen on `val`.
+  - {use: mkl-svm, kernel: chi2, keep: 100, penalty: null, cost: 2}
   - {use: mkl-svm, kernel: rbf-chi2}
 rescorers:  # Sec. 4.2
   - {use: nms, overlap: 0.2, keep: 10}
