@@ -32,6 +32,8 @@ from mkframe.training.train import retrain_cascade, train_cascade, wanted_classe
 
 ENOUGH_FOR_CHANNELS = 3
 """Channels that have seen fewer images are learned anew once there are four times as many."""
+FIRST_EFFORT = 0.5
+"""The user is waiting for the first image's model, and the next image will improve it."""
 SAME_SCALE = 1.3
 """The scale stays until the boxes ask for one that differs by this factor."""
 FEWEST_HELD_OUT, USUAL_HELD_OUT, MOST_HELD_OUT = 3, 10, 60
@@ -73,7 +75,10 @@ class Learner:
         if previous:
             trained = retrain_cascade(previous, folded, split)
         else:
-            trained = train_cascade(folded, split, self.cache, self.workers, cross_fit_all=True)
+            effort = FIRST_EFFORT if len(whole.records) == 1 else 1
+            trained = train_cascade(
+                folded, split, self.cache, self.workers, cross_fit_all=True, effort=effort
+            )
         self._trained, self._held_out = trained, self._latest_folds(trained, previous)
         ap = {}
         if sum(len(fold.held_out) for fold in self._held_out) >= FEWEST_HELD_OUT:

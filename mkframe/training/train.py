@@ -47,6 +47,7 @@ def train_cascade(
     given: Sequence[Detections] = (),
     *,
     cross_fit_all: bool = False,
+    effort: float = 1.0,
 ) -> Trained:
     """Train the channels, then each step.
 
@@ -62,7 +63,7 @@ def train_cascade(
     if recipe.stages and sum(x.record.partial for x in images) >= FEWEST_PSEUDO_LABELLED:
         first = _with_steps(Trained.start(runner, images, recipe.training), _detector(recipe))
         images = pseudo_labelled(first.runner, images)
-    start = Trained.start(runner, images, recipe.training)
+    start = dataclasses.replace(Trained.start(runner, images, recipe.training), effort=effort)
     return _with_steps(start, recipe.steps, cross_fit_all=cross_fit_all)
 
 

@@ -19,8 +19,8 @@ from mkframe.runtime.cache import seeded_rng
 from mkframe.runtime.statefile import State
 
 FEWEST_STEPS = 200
-FEWEST_FURTHER_STEPS = 60
-"""After the weights of a previous model."""
+FEWEST_EASY_STEPS = 60
+"""After the weights of a previous model, or from a single image."""
 MOST_COPIES = 8
 """Of one image."""
 _SAMPLED_IMAGES = 32
@@ -56,7 +56,8 @@ class Convolutional(Step):
         variety = max(len(training.classes) / 3, 1) ** 0.25
         steps = self.steps or max(self.steps_factor * distinct**0.5 * variety, FEWEST_STEPS)
         # A fold's model that is too short-trained would calibrate the scores wrongly.
-        fewest = FEWEST_FURTHER_STEPS if training.previous else FEWEST_STEPS
+        learns_soon = training.previous or training.all_images == 1
+        fewest = FEWEST_EASY_STEPS if learns_soon else FEWEST_STEPS
         return round(max(steps * training.effort, min(steps, fewest)))
 
     def starting_state(self, training: TrainingSet) -> State:
