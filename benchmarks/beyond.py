@@ -72,7 +72,7 @@ def dinov2_runtime(bench):
 
 
 ROWS = {
-    "best": functools.partial(whole_run, "voc2007-best", 35),
+    "best": functools.partial(whole_run, "voc2007-best", 40),
     "dinov2": functools.partial(whole_run, "dinov2", 80),
     "dinov2-runtime": dinov2_runtime,
     "shared": shared_proposer,

@@ -75,7 +75,7 @@ def detect(bench):
     line, paths = [*MKFRAME, "detect", bench.run], [record.path for record in bench.records]
     yield at_most("detect, one image, with loading", least_wall([*line, paths[0]], 3), 5)
     size = sum(path.stat().st_size for path in (bench.run / "model").rglob("*"))
-    yield at_most("The model on disk", size, 600e6, megabytes)
+    yield at_most("The model on disk", size, 150e6, megabytes)
     few, many = (usage([*line, *paths[:count]], watch_memory=True) for count in (20, 200))
     yield at_most("Memory, detecting in 20 images", few.memory, 3e9, megabytes)
     yield at_most("Memory, detecting in 200 images", many.memory, 1.25 * few.memory, megabytes)

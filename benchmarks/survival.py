@@ -16,7 +16,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.bench import MKFRAME, Result, at_most, usage, with_cache
+from benchmarks.bench import MKFRAME, Result, at_most, usage, versus, with_cache
 
 ROOT = Path(__file__).parents[1]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -89,9 +89,10 @@ def prediction(bench):
     metrics = json.loads((bench.run / "metrics.json").read_text())
     phases = [phase["seconds"] for phase in metrics["phases"]]
     serial = sum(metrics["core_seconds"].values()) - sum(map(sum, phases))
-    for cores in (2, 16, 32, 128):
-        wall = serial + sum(_makespan(tasks, cores) for tasks in phases)
-        yield Result(f"Predicted wall time on {cores} cores", f"{wall / 60:.1f} min")
+    walls = {x: serial + sum(_makespan(tasks, x) for tasks in phases) for x in (2, 16, 32, 128)}
+    for cores, wall in walls.items():
+        result = versus(f"Predicted wall time on {cores} cores", wall, "two", walls[2], 10)
+        yield result if cores == 32 else result._replace(target="", met=None)
 
 
 def _makespan(tasks, cores):

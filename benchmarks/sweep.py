@@ -1,6 +1,8 @@
 """Every command and Python entry point, on a small and a large input."""
 
+import functools
 import json
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -14,6 +16,8 @@ from benchmarks.public_sets import splits_of
 from mkframe.estimators import MklClassifier
 from mkframe_builtins.datasets import Voc
 from mkframe_builtins.datasets.voc_download import data_folder
+from tests.app.servers import eventually, started
+from tests.scenes import write_video
 
 
 def every_entry(bench):
@@ -75,7 +79,44 @@ def every_entry(bench):
         yield Result("cache, after voc2008", seconds(usage([*MKFRAME, "cache"], full).wall))
         line = [*MKFRAME, "ablate", "voc2008", "--vary", "stages=2,1", "--out", out / "ablation"]
         yield Result("ablate voc2008, from the cache", seconds(usage(line, full).wall))
+        yield from _labelling(model, photo, folder)
         yield from _in_python(model, photo)
+
+
+def _labelling(model, photo, folder):
+    """And the other commands that take a folder of any size: here 5 images, or 4,332."""
+    many, few = data_folder() / "VOCdevkit/VOC2008", folder / "five"
+    own, paths = with_cache(folder / "cache"), sorted((many / "JPEGImages").iterdir())
+    for part, suffix in (("JPEGImages", ".jpg"), ("Annotations", ".xml")):
+        (few / part).mkdir(parents=True)
+        for path in paths[:5]:
+            shutil.copy((many / part / path.name).with_suffix(suffix), few / part)
+    for data, count in ((few, 5), (many, len(paths))):
+        images, out, clip = data / "JPEGImages", folder / str(count), folder / f"{count}.mp4"
+        frames = (np.asarray(Image.open(x).resize((1280, 720))) for x in paths[: min(count, 300)])
+        write_video(clip, list(frames))
+        prelabel = ["prelabel", model, images, "--format", "coco", "--out"]
+        lines = {
+            "convert": ["convert", data, "--format", "yolo", "--out", out / "converted"],
+            "prelabel": [*prelabel, out / "all"],
+            "prelabel --pick 50": [*prelabel, out / "picked", "--pick", 50],
+        }
+        for title, words in lines.items():
+            yield Result(f"{title}, {count:,} images", seconds(usage([*MKFRAME, *words], own).wall))
+        spent = usage([*MKFRAME, "detect", model, clip], own).wall
+        yield Result(f"detect, {min(count, 300)} frames of 720p", seconds(spent))
+        start = time.perf_counter()
+        with started("label", shutil.copytree(images, out / "unlabelled"), env=own) as server:
+            eventually(lambda: server.ask("/api/status").json["upcoming"])
+            spent = time.perf_counter() - start
+        yield Result(f"label, to the first of {count:,} images", seconds(spent))
+    with started("serve", model, env=own) as server:
+        for title, path in (("0.2", paths[0]), ("24", photo)):
+            answer, content = functools.partial(server.ask, "/detect"), path.read_bytes()
+            assert answer(content).status == 200
+            start = time.perf_counter()
+            answer(content)
+            yield Result(f"serve, {title} megapixels", seconds(time.perf_counter() - start))
 
 
 def _in_python(model, photo):
