@@ -32,7 +32,7 @@ from mkframe.training.train import retrain_cascade, train_cascade, wanted_classe
 
 ENOUGH_FOR_CHANNELS = 3
 """Channels that have seen fewer images are learned anew once there are four times as many."""
-FIRST_EFFORT = 0.5
+FIRST_EFFORT = 1 / 3
 """The user is waiting for the first image's model, and the next image will improve it."""
 SAME_SCALE = 1.3
 """The scale stays until the boxes ask for one that differs by this factor."""
