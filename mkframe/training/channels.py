@@ -19,7 +19,7 @@ from mkframe.training.batch import Batch
 from mkframe.training.images import TrainingImage, labelled_key
 from mkframe.training.runner import Runner
 
-_COUNTING_BATCH = 64
+_COUNTING_BATCH = 16
 
 
 def train_channels(
