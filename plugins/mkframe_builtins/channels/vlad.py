@@ -44,7 +44,7 @@ class Vlad(PhowGray):
             weights = 1 / (np.sqrt(np.einsum("nd,nd->n", residuals, residuals)) + 1e-3)
             members = (weights, first_bins + words, np.arange(len(words) + 1))
             sums += sparse.csc_array(members, (len(sums), len(words))) @ residuals
-        sums = sums.reshape(grid.rows, grid.columns, -1)
         # No sum exceeds the number of descriptors in a cell, and hardly any a third of it.
         sums *= 3 / (len(self.sizes) * max(self.cell / self.step, 1) ** 2)
-        return in_8_bits(np.concatenate([sums, -sums], axis=2).clip(0), self.cell)
+        cells = sums.reshape(grid.rows, grid.columns, -1)
+        return in_8_bits(np.concatenate([cells, -cells], axis=2).clip(0), self.cell)
