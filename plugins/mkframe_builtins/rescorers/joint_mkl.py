@@ -78,8 +78,9 @@ class JointMkl(Rescorer):
     """With `score`: also use each class's best score, and those of overlapping boxes."""
     scene: Pyramid | None = (1, 2)
     """With `score`: also judge which classes the image holds, from all of it on these levels."""
-    geometry: bool = True
-    """With `score`: also use the box's place, size and shape."""
+    geometry: bool = False
+    """With `score`: also use the box's place, size and shape. A class then loses AP in images
+    where its objects have other sizes than in training."""
 
     def check(self, channels: Mapping[str, Channel]) -> None:
         self.kernel.check(channels)
