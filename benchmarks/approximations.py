@@ -14,7 +14,7 @@ from mkframe.evaluation.precision_recall import METRICS, average_precision, pr_c
 from mkframe.pipeline.cascade import NOTHING
 from mkframe.pipeline.contracts.registry import Registry
 from mkframe.recipe.schema import load_recipe
-from mkframe.recipe.splits import read_split
+from mkframe.recipe.splits import read_splits
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.pools import start_workers
 from mkframe.training.images import TrainingImage
@@ -40,9 +40,7 @@ def shortcuts(bench):
     count twenty times.
     """
     recipe = load_recipe("voc2008", (), Registry())
-    train, test = (
-        read_split(part, need_images=True) for part in (recipe.data.train, recipe.data.test)
-    )
+    train, test = read_splits(recipe.data.train, recipe.data.test)
     cache = Cache(bench.cache)
     with start_workers(None, 64) as workers, cache.scratch("shortcuts") as scratch:
         trained = train_cascade(recipe, train, cache, workers)
