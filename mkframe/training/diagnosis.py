@@ -1,8 +1,7 @@
 """What the report needs beyond AP: how well boxes cover the objects, and how size sways a score."""
 
 import functools
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -24,6 +23,9 @@ from mkframe.training.runner import Fold
 
 CANDIDATE_COUNTS = (1, 10, 100, 500, 2000, 5000, 10_000)
 NEGATIVES_PER_IMAGE = 4
+
+type Rows = dict[str, list[dict[str, Floats]]]
+"""By class: for each image that holds it, its rows of some tables."""
 
 
 @dataclass(frozen=True)
@@ -48,23 +50,35 @@ class Diagnosis:
 def diagnose(folds: Sequence[Fold]) -> Diagnosis:
     """Of each fold's cascade on its held-out images."""
     runner = folds[0].runner
+    steps = len(runner.cascade.steps)
     groups = [batch for own, images in folds for batch in own.batches(images)]
-    tasks = {
-        runner.cache.entry(
-            source_digest(__name__), steps_key(batch.cascade.steps), labelled_key(batch.images)
-        ): functools.partial(_measure, batch)
-        for batch in groups
-    }
-    parts = [entry.read() for entry in runner.workers.fill("Measuring recall", tasks)]
 
-    def joined(table: str, width: int) -> dict[str, Floats]:
-        rows = {x: [part[x][table] for part in parts if x in part] for x in runner.cascade.classes}
-        return {x: np.concatenate([np.empty((0, width)), *own]) for x, own in rows.items()}
+    def measured(measure: Callable[[Batch], Rows], used: int) -> list[State]:
+        key = [source_digest(__name__), measure.__name__]
+        tasks = {
+            runner.cache.entry(
+                key, steps_key(batch.cascade.steps[:used]), labelled_key(batch.images)
+            ): functools.partial(measure, batch)
+            for batch in groups
+        }
+        return [entry.read() for entry in runner.workers.fill("Measuring recall", tasks)]
 
+    def joined(parts: Sequence[State], table: str, width: int) -> dict[str, Floats]:
+        return {
+            label: np.concatenate(
+                [np.empty((0, width)), *(x[table] for part in parts for x in part.get(label, ()))]
+            )
+            for label in runner.cascade.classes
+        }
+
+    # Apart, so that a change to a later step does not repeat the proposals.
+    early, late = measured(_measure_proposals, 2), measured(_measure_later_steps, steps)
+    proposed = joined(early, "cover", len(CANDIDATE_COUNTS) + 1)
+    later = joined(late, "cover", steps - 1)
     return Diagnosis(
-        joined("by_count", len(CANDIDATE_COUNTS)),
-        joined("by_step", len(runner.cascade.steps)),
-        {label: rows for label, rows in joined("regions", 3).items() if len(rows)},
+        {label: table[:, :-1] for label, table in proposed.items()},
+        {label: np.column_stack([table[:, -1], later[label]]) for label, table in proposed.items()},
+        {label: rows for label, rows in joined(early, "regions", 3).items() if len(rows)},
     )
 
 
@@ -74,14 +88,13 @@ def _objects(batch: Batch, image: TrainingImage) -> dict[str, Floats]:
     return {x: boxes_of(counted, x) for x in batch.cascade.classes if x in present}
 
 
-def _measure(batch: Batch) -> State:
-    """By class, its rows of each of the tables. The later steps' boxes come from the cache."""
+def _measure_proposals(batch: Batch) -> Rows:
+    """How they cover the objects, and how the first stage scores objects and negatives."""
     first, *later = batch.cascade.steps
     proposer = cast(Proposer, first.component)
     most = max(*CANDIDATE_COUNTS, proposer.keep or 0)
-    after = [batch.cut_to(count + 2).detections() for count in range(len(later))]
-    rows: dict[str, list[State]] = defaultdict(list)
-    for place, image in enumerate(batch.images):
+    rows: Rows = {}
+    for image in batch.images:
         if not (objects := _objects(batch, image)):
             continue
         view = batch.view(image, labelled=False)
@@ -90,23 +103,29 @@ def _measure(batch: Batch) -> State:
         for label, boxes in objects.items():
             ranked = found.get(label, NOTHING)
             passed = proposer.select(ranked)
-            own = {
-                "by_count": _best_ious(boxes, [ranked[:count] for count in CANDIDATE_COUNTS]),
-                "by_step": _best_ious(boxes, [passed, *(x[place][label] for x in after)]),
-                "regions": np.empty((0, 3)),
-            }
+            choices = [*(ranked[:count] for count in CANDIDATE_COUNTS), passed]
+            own = {"cover": _best_ious(boxes, choices), "regions": np.empty((0, 3))}
             allowed = NegativeRule().allowed(passed, image.objects, label).boxes
             negatives = seeded_rng(image.key).permutation(allowed)[:NEGATIVES_PER_IMAGE]
             regions = np.concatenate([boxes, negatives])
             if later and (scores := later[0].scores(view, label, regions)) is not None:
                 positive = np.arange(len(regions)) < len(boxes)
                 own["regions"] = np.column_stack([positive, np.sqrt(areas(regions)), scores])
-            rows[label].append(own)
-    return {
-        label: {table: np.concatenate([x[table] for x in own]) for table in own[0]}
-        for label, own in rows.items()
-    }
+            rows.setdefault(label, []).append(own)
+    return rows
+
+
+def _measure_later_steps(batch: Batch) -> Rows:
+    after = [batch.cut_to(count + 1).detections() for count in range(1, len(batch.cascade.steps))]
+    rows: Rows = {}
+    for place, image in enumerate(batch.images):
+        for label, boxes in _objects(batch, image).items():
+            cover = _best_ious(boxes, [x[place][label] for x in after])
+            rows.setdefault(label, []).append({"cover": cover})
+    return rows
 
 
 def _best_ious(objects: Floats, choices: Sequence[ScoredBoxes]) -> Floats:
-    return np.column_stack([box_iou(objects, x.boxes).max(axis=1, initial=0) for x in choices])
+    """(objects, choices)"""
+    best = [box_iou(objects, x.boxes).max(axis=1, initial=0) for x in choices]
+    return np.reshape(best, (len(choices), len(objects))).T
