@@ -3,6 +3,7 @@ import pytest
 
 from mkframe.api import Classifier, DenseMap, Packed, Regions, View
 from mkframe.ops import as_float32
+from mkframe.runtime.threads import one_thread
 
 
 def test_the_weights_outlive_a_soft_margin_with_or_without_a_penalty(registry, histograms, rng):
@@ -32,7 +33,8 @@ def with_and_without_landmarks(registry, rng, kernel):
         options = {"use": "svm", "kernel": kernel, "landmarks": landmarks, "cost": 0.3}
         svm = Classifier.model_validate(options, context=registry)
         svm = svm.model_copy(update={"channels": ("map",), "pyramid": (1,)})
-        state = svm.fit(regions, None).state
+        with one_thread():  # as on a worker
+            state = svm.fit(regions, None).state
         yield svm.score(view, boxes, state), state["terms"][0]["vectors"].count
 
 
