@@ -46,7 +46,8 @@ class Vocabulary:
         return len(self.centres)
 
     def projected(self, descriptors: Floats) -> Floats:
-        """(n, dimensions), in the space of the centres. Each dimension is contiguous in memory."""
+        """(n, dimensions), in the space of the centres."""
+        # Transposed, so that `nearest` gets its columns without a copy.
         return descriptors if self.projection is None else (self.projection.T @ descriptors.T).T
 
     def nearest(self, descriptors: Floats) -> Ints:

@@ -37,9 +37,10 @@ class Vlad(PhowGray):
         column, row = np.minimum(points // self.cell, last).astype(np.intp).T
         first_bins = (row * grid.columns + column) * len(vocabulary)
         sums = np.zeros((len(grid) * len(vocabulary), vocabulary.centres.shape[1]), np.float32)
+        in_components = Vocabulary(vocabulary.centres)
         for part in self.describe(image):
             projected = vocabulary.projected(part.values)
-            words = Vocabulary(vocabulary.centres).nearest(projected)
+            words = in_components.nearest(projected)
             residuals = projected - vocabulary.centres[words]
             weights = 1 / (np.sqrt(np.einsum("nd,nd->n", residuals, residuals)) + 1e-3)
             members = (weights, first_bins + words, np.arange(len(words) + 1))
