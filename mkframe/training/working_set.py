@@ -29,6 +29,8 @@ class Regions:
     positive: Mask
     seed: int = 0
     """The recipe's."""
+    boxes: Floats | None = None
+    """(n, 4): where each region lies in its image."""
 
 
 @dataclass(frozen=True)
@@ -142,5 +144,6 @@ class Fitting:
 
     def _fit(self, regions: WorkingSet, previous: Entry | None) -> Fit:
         start = previous.read() if previous else None
+        given = Regions(regions.blocks, regions.positive, self.seed, regions.places[:, 2:])
         with attributed_to(f"{self.classifier.title}, fitting", f"the class '{self.label}'"):
-            return self.classifier.fit(Regions(regions.blocks, regions.positive, self.seed), start)
+            return self.classifier.fit(given, start)

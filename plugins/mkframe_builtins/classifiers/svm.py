@@ -9,12 +9,28 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from mkframe.api import Classifier, Fit, Floats, Kernel, Regions, State, Tables, View, in_parts
+from mkframe.api import (
+    Block,
+    Classifier,
+    Fit,
+    Floats,
+    Kernel,
+    Regions,
+    State,
+    Tables,
+    View,
+    in_parts,
+)
 from mkframe.learning import Machine, PsiTable, SvmProblem, learn_kernel_weights
 from mkframe.ops import as_float32, ranking
 from mkframe.runtime import seeded_rng
+from mkframe_builtins.classifiers.prefilter import estimate, linearised
 from mkframe_builtins.classifiers.reduced_set import expanded, reduced
 
+PREFILTER_PASSES = 1 / 8
+"""Of the candidates, but at least twice as many as the stage keeps."""
+SLIGHT_WEIGHT = 0.02
+"""A block with under this share of the heaviest one's weight is not worth pooling."""
 _BOXES_AT_ONCE = 1024
 _DROPPED = -1000.0
 
@@ -38,7 +54,8 @@ class Svm(Classifier):
     """Under an RBF kernel, the size of each block's reduced set. Without it, all support vectors
     are kept."""
     narrow: bool = True
-    """On the way to `keep` boxes, drop the weakest after each block, the heaviest block first."""
+    """On the way to `keep` boxes, drop the weakest: by a linear prefilter, and then after each
+    block, the heaviest block first."""
 
     def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
         # Under its proper norm a kernel's diagonal is 1. Under another, this keeps C's meaning.
@@ -69,23 +86,33 @@ class Svm(Classifier):
                 term["scale"] = scale
             terms.append(term)
         state = {"weights": machine.weights, "bias": machine.bias, "terms": terms}
+        if "table" in terms[0] and self.kernel.norm == "l1" and regions.boxes is not None:
+            state["prefilter"] = linearised(regions, self.blocks, terms)
         return Fit(state, np.abs(machine.coefficients))
 
     def score(self, view: View, boxes: Floats, state: State) -> Floats:
         scores = np.full(len(boxes), state["bias"], np.float32)
-        alive, weight_left = np.arange(len(boxes)), 1.0
+        alive, weight_left, blocks = np.arange(len(boxes)), 1.0, self.blocks
+        keep = self.keep or 0 if self.narrow else 0
+        worth_it = keep and len(boxes) > 4 * keep and "prefilter" in state
+        if worth_it and (rough := estimate(view, boxes, state["prefilter"])) is not None:
+            count = max(round(PREFILTER_PASSES * len(boxes)), 2 * keep)
+            passed, dropped = np.split(ranking(rough), [count])
+            scores[dropped] += 2 * _DROPPED + rough[dropped]
+            alive = np.sort(passed)
+        start = len(alive)
         for term in state["terms"]:
-            scores[alive] += self._term(view, boxes[alive], term)
+            scores[alive] += self._term(view, boxes[alive], blocks[term["block"]], term)
             weight_left -= term["share"]
-            if self.narrow and self.keep and len(alive) > self.keep:
-                count = round(self.keep * (len(boxes) / self.keep) ** max(weight_left, 0))
+            if keep and len(alive) > keep:
+                count = round(keep * (start / keep) ** max(weight_left, 0))
                 ranked = alive[ranking(scores[alive])]
                 scores[ranked[count:]] += _DROPPED
                 alive = np.sort(ranked[:count])
         return scores
 
-    def _term(self, view: View, boxes: Floats, term: State) -> Floats:
-        block, norm = self.blocks[term["block"]], self.kernel.norm
+    def _term(self, view: View, boxes: Floats, block: Block, term: State) -> Floats:
+        norm = self.kernel.norm
         if "table" in term:
             return term["table"].score(view, boxes, block, norm)
         parts = []
@@ -112,9 +139,10 @@ class MklSvm(Svm):
     """The most steps in the search for the weights."""
 
     def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
-        return learn_kernel_weights(
-            problem, self.penalty, self.steps, previous["weights"] if previous else None
-        )
+        start = previous["weights"] if previous else None
+        machine = learn_kernel_weights(problem, self.penalty, self.steps, start)
+        slight = machine.weights < SLIGHT_WEIGHT * machine.weights.max()
+        return problem.solve(np.where(slight, 0, machine.weights))
 
     def tables(self, state: State) -> Tables:
         shares = state["weights"] / max(state["weights"].sum(), 1e-30)
