@@ -182,7 +182,8 @@ def _check_classifier(
         box_iou(own, boxes_of(view.objects, CLASSES[0])).max(1, initial=0) for view, own in pairs
     ]
     positive = np.concatenate(best) > 0.5
-    regions = Regions([Packed.of(np.concatenate(x)) for x in zip(*pooled, strict=True)], positive)
+    blocks = [Packed.of(np.concatenate(x)) for x in zip(*pooled, strict=True)]
+    regions = Regions(blocks, positive, boxes=np.concatenate(boxes))
 
     def fitted() -> list[Floats]:
         fit = classifier.fit(regions, None)

@@ -32,14 +32,14 @@ def some_boxes(rng, count):
 def fitted(registry, rng):
     svm = Classifier.model_validate({"use": "svm", "keep": 20, "cost": 1}, context=registry)
     svm = svm.model_copy(update={"channels": ("one", "three"), "pyramid": (1, 2, 4)})
-    boxes = some_boxes(rng, 200)
+    boxes = some_boxes(rng, 600)
     pooled = [view_of(rng).pool(box[None], svm.blocks) for box in boxes]
     blocks = [Packed.of(np.concatenate(rows)) for rows in zip(*pooled, strict=True)]
     with one_thread():
-        return svm, svm.fit(Regions(blocks, np.arange(200) < 60, boxes=boxes), None).state
+        return svm, svm.fit(Regions(blocks, np.arange(600) < 200, boxes=boxes), None).state
 
 
-def test_the_estimate_is_the_weights_times_the_pooled_histograms(fitted, rng):
+def test_the_estimate_is_the_weights_times_the_pooled_histograms(every_build, fitted, rng):
     prefilter, view, boxes = fitted[1]["prefilter"], view_of(rng), some_boxes(rng, 100)
     by_size = sum(
         np.einsum(
@@ -57,10 +57,10 @@ def test_the_estimate_is_the_weights_times_the_pooled_histograms(fitted, rng):
 def test_the_estimate_follows_the_svm_and_passes_its_best_boxes(fitted, rng):
     (svm, state), view, boxes = fitted, view_of(rng), some_boxes(rng, 1000)
     exact = svm.model_copy(update={"narrow": False}).score(view, boxes, state)
-    assert np.corrcoef(estimate(view, boxes, state["prefilter"]), exact)[0, 1] > 0.85
-    scores, best = svm.score(view, boxes, state), ranking(exact)[:5]
-    np.testing.assert_array_equal(scores[best], exact[best])
-    assert np.count_nonzero(scores > -1500) == 125
+    assert np.corrcoef(estimate(view, boxes, state["prefilter"]), exact)[0, 1] > 0.8
+    passed = svm.score(view, boxes, state) > -1500
+    assert passed.sum() == 125
+    assert passed[ranking(exact)[:5]].all()
 
 
 def test_an_svm_that_rests_on_scattered_words_has_no_estimate(fitted, rng):

@@ -14,6 +14,7 @@ from mkframe.api import (
     Floats,
     Head,
     Mask,
+    Object,
     ScoredBoxes,
     State,
     TrainingSet,
@@ -66,7 +67,9 @@ class Look(NamedTuple):
     boxes: Floats
     """(n, 4)"""
     chances: Floats
-    """(n, classes): each class's probability, times a power of the predicted IoU."""
+    """(n, classes): each class's probability."""
+    ious: Floats
+    """(n, 1) as predicted."""
 
 
 class BoxHead(Convolutional, Head):
@@ -85,26 +88,34 @@ class BoxHead(Convolutional, Head):
         if scarcity:
             start["discriminant"] = _discriminant(training, start["inputs"])
             start["discriminant_share"] = DISCRIMINANT_SHARE * scarcity
-        candidates = _weighted_candidates(training)
+        candidates = self.candidates(training)
         trainer = _Trainer(start["classes"], start["inputs"], self.width, training.flip)
         train = functools.partial(trainer.train, self.training_steps(training), training.seed)
         (weights,) = training.map_with_images(train, [[start["weights"], candidates]])
         return start | {"weights": weights, "flip": training.flip}
 
+    def candidates(self, training: TrainingSet) -> list[ScoredBoxes]:
+        """Each image's boxes besides its objects, scored by how often to draw each."""
+        images = list(training.map_candidates(judged_candidates, flipped=False))
+        return weighted_candidates(images, training.objects)
+
     def predict(self, view: View, candidates: ScoredBoxes, state: State) -> tuple[Floats, Floats]:
         """It looks at each box, then at the mirror image of the box that it got, and averages."""
         carried = sigmoid(candidates.scores)[:, None] ** self.carry
-        first = self._look(view, candidates.boxes, state, mirrored=False)
-        best = (carried * first.chances).max(axis=1)
+        # With few images, the predicted IoU is a better guide than the class's probability.
+        power = 2 + 2 * state.get("discriminant_share", 0)
+        first = self.look(view, candidates.boxes, state, mirrored=False)
+        chances = first.chances * first.ious**power
+        best = (carried * chances).max(axis=1)
         kept = ScoredBoxes(first.boxes, best).survivors(SAME_BOX_IOU)
         kept = kept[best[kept] >= min(LEAST_CHANCE, best.max())]
-        second = self._look(view, first.boxes[kept], state, mirrored=state["flip"])
-        chances = carried[kept] * np.sqrt(first.chances[kept] * second.chances)
+        second = self.look(view, first.boxes[kept], state, mirrored=state["flip"])
+        chances = carried[kept] * np.sqrt(chances[kept] * (second.chances * second.ious**power))
         return (first.boxes[kept] + second.boxes) / 2, np.log(
             (chances + 1e-9) / (1.000001 - chances)
         )
 
-    def _look(self, view: View, boxes: Floats, state: State, *, mirrored: bool) -> Look:
+    def look(self, view: View, boxes: Floats, state: State, *, mirrored: bool) -> Look:
         looks = []
         for part in in_parts(boxes, _BOXES_AT_ONCE):
             regions = _regions(part, mirrored)
@@ -115,9 +126,8 @@ class BoxHead(Convolutional, Head):
             corners, sizes = regions[:, None, :2], (regions[:, 2:] - regions[:, :2])[:, None]
             placed = np.sort(corners + sizes * out.sides.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
             chances = _class_chances(out.class_logits.value, grids, state)
-            # With few images, the predicted IoU is a better guide than the class's probability.
-            quality = sigmoid(out.iou_logits.value) ** (2 + 2 * state.get("discriminant_share", 0))
-            looks.append(Look(clip_boxes(placed, view.size), chances * quality))
+            ious = sigmoid(out.iou_logits.value)
+            looks.append(Look(clip_boxes(placed, view.size), chances, ious))
         return Look(*map(np.concatenate, zip(*looks, strict=True)))
 
 
@@ -150,19 +160,20 @@ def _object_features(classes: Sequence[str], inputs: Sequence[Standardiser], vie
     return np.concatenate([network.centre_features(x) for x in grids])
 
 
-def _candidates(view: View, detections: Detections) -> State:
+def judged_candidates(view: View, detections: Detections) -> State:
     found = all_boxes(detections)[:_MOST_CANDIDATES]
     matches = box_iou(found.boxes, boxes_of(view.objects)) > MATCH_IOU
     best = np.where(matches.T, found.scores, -np.inf).max(axis=1, initial=-np.inf)
     return {"found": found, "hit": matches.any(axis=1), "best": best, "partial": view.partial}
 
 
-def _weighted_candidates(training: TrainingSet) -> list[ScoredBoxes]:
+def weighted_candidates(
+    images: Sequence[State], objects_by_image: Sequence[Sequence[Object]]
+) -> list[ScoredBoxes]:
     """Each image's candidates, scored by how often to draw each: most often confident mistakes."""
-    images = list(training.map_candidates(_candidates, flipped=False))
     best = np.concatenate([image["best"] for image in images])
     least, weighted = likely_score(best[np.isfinite(best)], len(best)), []
-    for image, objects in zip(images, training.objects, strict=True):
+    for image, objects in zip(images, objects_by_image, strict=True):
         found = image["found"]
         likely = image["partial"] & (found.scores > least)
         usable = may_be_negative(found.boxes, objects, likely=likely)

@@ -7,6 +7,7 @@ small box, so there is a line for each of three box sizes.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -27,7 +28,7 @@ _MOST_REGIONS = 500
 def linearised(regions: Regions, blocks: Sequence[Block], terms: Sequence[State]) -> State:
     """What `estimate` needs, from the SVM's terms with a ψ table for l1-normalised histograms."""
     assert regions.boxes is not None
-    rows = np.s_[:: -(-len(regions.boxes) // _MOST_REGIONS)]
+    rows = np.arange(0, len(regions.boxes), -(-len(regions.boxes) // _MOST_REGIONS))
     log_areas = _log_areas(regions.boxes)
     sizes = np.linspace(*np.quantile(log_areas, [0.02, 0.98]) + np.array([0, 1e-3]), SIZES)
     members = as_float32([np.interp(log_areas[rows], sizes, x) for x in np.eye(SIZES)])
@@ -93,7 +94,11 @@ def _dense_words(view: View, channels: Mapping[str, State]) -> dict[str, Words]:
     dense: dict[str, Words] = {}
     for name in channels:
         words = view.map(name)
-        if isinstance(words, Words) and isinstance(words.at, Grid) and words.weights is None:
-            if all(words.at == other.at for other in dense.values()):
-                dense[name] = view.pooled_map(name)  # type: ignore[assignment]
+        if (
+            isinstance(words, Words)
+            and isinstance(words.at, Grid)
+            and words.weights is None
+            and all(words.at == other.at for other in dense.values())
+        ):
+            dense[name] = cast(Words, view.pooled_map(name))
     return dense

@@ -1,0 +1,53 @@
+"""The box head after per-class classifiers, whose mistakes it learns to correct."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from mkframe.api import Detections, ScoredBoxes, State, TrainingSet, View
+from mkframe_builtins.classifiers.box_head import BoxHead, judged_candidates, weighted_candidates
+
+DISTINCT_IOU = 0.7
+"""Boxes that overlap more would be moved to the same place."""
+IOU_POWER = 5
+
+
+class RefiningHead(BoxHead):
+    """Moves each class's boxes, and adds its own opinion to their scores. They keep their class."""
+
+    name = "refining-head"
+    learns_from_detections = True
+
+    channels: tuple[str, ...] = Field(default=("hog", "color-names", "patch-filters"), min_length=1)
+    carry: float = Field(default=6.0, ge=0)
+    """The weight of the score that a box came with, beside the log of the head's probability.
+    The default suits an SVM's margin."""
+    keep: PositiveInt | None = 20
+    enough_images: NonNegativeInt = Field(default=0, le=0)
+    """It learns from out-of-fold detections, which augmented copies lack."""
+
+    def candidates(self, training: TrainingSet) -> list[ScoredBoxes]:
+        """An image that has no out-of-fold detections gives only its objects."""
+        found = dict(training.map_detections(_named_candidates))
+        images = [found.get(name, none) for name, none in training.map_images(_named_candidates)]
+        return weighted_candidates(images, training.objects)
+
+    def apply(self, view: View, detections: Detections, state: State) -> Detections:
+        classes: Sequence[str] = state["classes"]
+        parts = [self.select(detections[label].suppressed(DISTINCT_IOU)) for label in classes]
+        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        if not len(owners):
+            return detections
+        boxes = np.concatenate([part.boxes for part in parts])
+        scores = self.carry * np.concatenate([part.scores for part in parts])
+        for mirrored in (False, state["flip"]):
+            boxes, chances, ious = self.look(view, boxes, state, mirrored=mirrored)
+            own = chances[np.arange(len(owners)), owners]
+            scores += (np.log(own + 1e-9) + IOU_POWER * np.log(ious[:, 0] + 1e-9)) / 2
+        found = ScoredBoxes(boxes, scores)
+        return {label: found[owners == number].best() for number, label in enumerate(classes)}
+
+
+def _named_candidates(view: View, detections: Detections | None = None) -> tuple[str, State]:
+    return view.name, judged_candidates(view, detections or {"": ScoredBoxes([], [])})
