@@ -1,12 +1,16 @@
 # The most accurate recipe without a pretrained network: the cascade, and what pays after it.
 extends: voc2007
+stages:
+  - {use: mkl-svm, kernel: chi2, keep: 100, penalty: null, cost: 2}
+  - {use: mkl-svm, kernel: rbf-chi2, carry: 0.5}
+  - {use: refining-head, carry: 4, steps: 9000}  # the margin comes 1.5 times over
 rescorers:
-  - box-regression
   - {use: tuned-nms, keep: 10}
   - joint-mkl
+training: {subsets: 4, visits: 1}
 
 variants:  # for `mkframe ablate`: each adds to the one before
-  cascade: "rescorers=[nms]"
-  tuned-nms: "rescorers=[{use: tuned-nms, keep: 10}]"
-  box-regression: "rescorers=[box-regression, {use: tuned-nms, keep: 10}]"
+  cascade: [stages=2, "rescorers=[nms]"]
+  tuned-nms: [stages=2, "rescorers=[{use: tuned-nms, keep: 10}]"]
+  refining-head: "rescorers=[{use: tuned-nms, keep: 10}]"
   joint-mkl: []

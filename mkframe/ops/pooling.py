@@ -42,8 +42,9 @@ def point_cells(words: Words, shape: tuple[int, int]) -> tuple[Grid, Ints]:
         cells = np.arange(len(words.at), dtype=np.int32)
         return words.at, np.tile(cells, len(words.words) // len(cells))
     grid = Grid.over(shape, POINT_STRIDE)
-    column, row = np.minimum(words.at // grid.stride, (grid.columns - 1, grid.rows - 1)).T
-    return grid, (row * grid.columns + column).astype(np.int32)
+    column, row = (words.at / grid.stride).astype(np.int32).T
+    column, row = np.minimum(column, grid.columns - 1), np.minimum(row, grid.rows - 1)
+    return grid, row * grid.columns + column
 
 
 def cell_edges(intervals: Floats, level: int, stride: float, size: int, whole: bool) -> Floats:

@@ -20,6 +20,17 @@ def test_the_weights_outlive_a_soft_margin_with_or_without_a_penalty(registry, h
     assert weights(None) == pytest.approx([1, 0], abs=0.01)
 
 
+@pytest.mark.parametrize(("patience", "found"), [(2, False), (3, True), (None, True)])
+def test_a_block_without_weight_is_tried_only_so_often(registry, histograms, rng, patience, found):
+    options = {"use": "mkl-svm", "cost": 0.01, "penalty": None, "patience": patience}
+    classifier, state = Classifier.model_validate(options, context=registry), None
+    positive, (noise, telling) = np.arange(60) < 20, [histograms(rng, 60, 32) for _ in range(2)]
+    telling[positive, 0] += 0.5
+    for blocks in ([noise, telling], [noise, telling], [telling, noise]):
+        state = classifier.fit(Regions([Packed.of(x) for x in blocks], positive), state).state
+    assert [term["block"] for term in state["terms"]] == [0 if found else 1]
+
+
 def with_and_without_landmarks(registry, rng, kernel):
     """Scores of unseen histograms. Their class is the XOR of two of their four hidden factors,
     which no ψ table alone can follow."""

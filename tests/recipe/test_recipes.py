@@ -24,11 +24,11 @@ def test_the_papers_recipe_has_eighteen_kernels(load):
 
 
 def test_a_child_merges_maps_and_replaces_lists(load, tmp_path):
-    text = "\ufeffextends: demo\r\nchannels: [ssim]\r\ntraining: {negatives: {per_image: 7}}\r\n"
+    text = "\ufeffextends: demo\r\nchannels: [ssim]\r\ndata: {test: {images: 7}}\r\n"
     (tmp_path / "demo.yaml").write_text(text, "utf-8")
     recipe = load(source=tmp_path / "demo.yaml")
     assert [channel.name for channel in recipe.channels] == ["ssim"]
-    assert (recipe.training.negatives.per_image, recipe.training.truncated) == (7, False)
+    assert (recipe.data.test.images, recipe.data.test.split) == (7, "test")
     assert list(recipe.used_channels) == ["sparse-words", "ssim"]  # the proposer keeps its words
 
 

@@ -79,9 +79,9 @@ def reduced(
 def expanded(similarities: Floats, linear: Floats, state: State) -> Floats:
     """The sum for n regions, from their (n, landmarks) kernel values and the ψ table's scores."""
     logs = _logs(similarities)
-    a = logs.mean(axis=1)
+    a = logs.sum(axis=1) / logs.shape[1]
     known = logs - a[:, None] - state["means"]
-    quadratic = ((known @ state["quadratic"]) * known).sum(axis=1)
+    quadratic = np.vecdot(known @ state["quadratic"], known)
     return np.exp(a) * (state["constant"] + linear + quadratic)
 
 

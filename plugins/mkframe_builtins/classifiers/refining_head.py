@@ -27,6 +27,10 @@ class RefiningHead(BoxHead):
     enough_images: NonNegativeInt = Field(default=0, le=0)
     """It learns from out-of-fold detections, which augmented copies lack."""
 
+    def training_steps(self, training: TrainingSet) -> int:
+        """A fold's model needs fewer than usual, since the margin has most of the say."""
+        return max(round(super().training_steps(training) * training.effort**0.7), 1)
+
     def candidates(self, training: TrainingSet) -> list[ScoredBoxes]:
         """An image that has no out-of-fold detections gives only its objects."""
         found = dict(training.map_detections(_named_candidates))

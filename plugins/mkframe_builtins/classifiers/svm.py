@@ -14,6 +14,7 @@ from mkframe.api import (
     Classifier,
     Fit,
     Floats,
+    Ints,
     Kernel,
     Regions,
     State,
@@ -57,22 +58,32 @@ class Svm(Classifier):
     """On the way to `keep` boxes, drop the weakest: by a linear prefilter, and then after each
     block, the heaviest block first."""
 
-    def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
+    def solve(self, problem: SvmProblem, start: Floats | None) -> Machine:
+        """`start` holds the kernels' weights in the last round, if any."""
         # Under its proper norm a kernel's diagonal is 1. Under another, this keeps C's meaning.
         sizes = np.diagonal(problem.grams, axis1=1, axis2=2).mean(axis=1, dtype=np.float64)
         return problem.solve(1 / (len(sizes) * np.maximum(sizes, 1e-12)))
 
+    def worth_fitting(self, idle: Ints) -> Ints:
+        """The blocks to fit, from the number of fits in a row in which each had no weight."""
+        return np.arange(len(idle))
+
     def fit(self, regions: Regions, previous: State | None) -> Fit:
-        count = len(regions.positive)
-        grams = np.empty((len(regions.blocks), count, count), np.float32)
-        scales = [self.kernel.gram(*pair) for pair in zip(regions.blocks, grams, strict=True)]
-        machine = self.solve(SvmProblem(grams, regions.positive, self.cost), previous)
+        count, weights = len(regions.positive), np.zeros(len(regions.blocks))
+        idle = previous["idle"] if previous else np.zeros(len(weights), np.intp)
+        used = self.worth_fitting(idle)
+        grams = np.empty((len(used), count, count), np.float32)
+        scales = [self.kernel.gram(regions.blocks[x], grams[n]) for n, x in enumerate(used)]
+        problem = SvmProblem(grams, regions.positive, self.cost)
+        machine = self.solve(problem, previous["weights"][used] if previous else None)
+        weights[used] = machine.weights
         support, rng = np.flatnonzero(machine.coefficients), seeded_rng(regions.seed, self.name)
         terms = []
-        for index in ranking(machine.weights)[: np.count_nonzero(machine.weights)].tolist():
-            vectors, scale = regions.blocks[index][support], scales[index]
-            coefficients = as_float32(machine.weights[index] * machine.coefficients[support])
-            term: State = {"block": index, "share": machine.weights[index] / machine.weights.sum()}
+        for index in ranking(machine.weights)[: np.count_nonzero(weights)].tolist():
+            block = int(used[index])
+            vectors, scale = regions.blocks[block][support], scales[index]
+            coefficients = as_float32(weights[block] * machine.coefficients[support])
+            term: State = {"block": block, "share": weights[block] / weights.sum()}
             if self.kernel.additive and self.knots:
                 term["table"] = PsiTable.fit(
                     self.kernel.g, vectors.values(), coefficients, self.knots
@@ -85,7 +96,8 @@ class Svm(Classifier):
                 term |= few or {"vectors": vectors.tiled(), "coefficients": coefficients}
                 term["scale"] = scale
             terms.append(term)
-        state = {"weights": machine.weights, "bias": machine.bias, "terms": terms}
+        state = {"weights": weights, "bias": machine.bias, "terms": terms}
+        state["idle"] = (idle + 1) * (weights == 0)
         if "table" in terms[0] and self.kernel.norm == "l1" and regions.boxes is not None:
             state["prefilter"] = linearised(regions, self.blocks, terms)
         return Fit(state, np.abs(machine.coefficients))
@@ -131,15 +143,20 @@ class MklSvm(Svm):
     """An SVM that learns a sparse weight for each block's kernel, as in Varma and Ray."""
 
     name = "mkl-svm"
+    exact_options: ClassVar = Svm.exact_options | {"patience": None}
 
     penalty: PositiveFloat | None = 1.0
     """The L1 penalty on each kernel weight. Without it, or where a low `cost` lets it take all
     of them to 0, the weights sum to 1."""
     steps: PositiveInt = 40
     """The most steps in the search for the weights."""
+    patience: PositiveInt | None = 2
+    """A block that gets no weight in so many rounds in a row is left out of the later ones."""
 
-    def solve(self, problem: SvmProblem, previous: State | None) -> Machine:
-        start = previous["weights"] if previous else None
+    def worth_fitting(self, idle: Ints) -> Ints:
+        return np.flatnonzero(idle < (self.patience or np.inf))
+
+    def solve(self, problem: SvmProblem, start: Floats | None) -> Machine:
         machine = learn_kernel_weights(problem, self.penalty, self.steps, start)
         slight = machine.weights < SLIGHT_WEIGHT * machine.weights.max()
         return problem.solve(np.where(slight, 0, machine.weights))
