@@ -40,6 +40,11 @@ class Grid:
         y, x = np.indices((self.rows, self.columns), dtype=np.float32).reshape(2, -1)
         return (np.stack([x, y], axis=1) + 0.5) * self.stride
 
+    def cells_of(self, points: Floats) -> Ints:
+        """The cell of each of (n, 2) points. One past the last row or column counts for that."""
+        column, row = (points / self.stride).astype(np.int32).T
+        return np.minimum(row, self.rows - 1) * self.columns + np.minimum(column, self.columns - 1)
+
 
 @storable
 @dataclass(frozen=True)

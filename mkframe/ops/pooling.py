@@ -42,9 +42,7 @@ def point_cells(words: Words, shape: tuple[int, int]) -> tuple[Grid, Ints]:
         cells = np.arange(len(words.at), dtype=np.int32)
         return words.at, np.tile(cells, len(words.words) // len(cells))
     grid = Grid.over(shape, POINT_STRIDE)
-    column, row = (words.at / grid.stride).astype(np.int32).T
-    column, row = np.minimum(column, grid.columns - 1), np.minimum(row, grid.rows - 1)
-    return grid, row * grid.columns + column
+    return grid, grid.cells_of(words.at)
 
 
 def cell_edges(intervals: Floats, level: int, stride: float, size: int, whole: bool) -> Floats:
@@ -82,9 +80,8 @@ def count_words(
 def dense_counts(words: Words, shape: tuple[int, int]) -> DenseMap:
     """The words' counts in small cells. Those of a large vocabulary share `MAX_COUNTED` bins."""
     grid = Grid.over(shape, COUNTING_STRIDE)
-    last, depth = (grid.columns - 1, grid.rows - 1), min(words.vocabulary_size, MAX_COUNTED)
-    column, row = np.minimum(words.points // grid.stride, last).astype(np.intp).T
-    bins = (row * grid.columns + column) * depth + words.words % depth
+    depth = min(words.vocabulary_size, MAX_COUNTED)
+    bins = grid.cells_of(words.points) * depth + words.words % depth
     counts = np.minimum(np.bincount(bins, minlength=len(grid) * depth), 255).astype(np.uint8)
     return DenseMap(counts.reshape(grid.rows, grid.columns, depth), grid.stride)
 

@@ -33,9 +33,7 @@ class Vlad(PhowGray):
 
         vocabulary: Vocabulary = state["vocabulary"]
         grid, points = Grid.over(image.shape, self.cell), Grid.over(image.shape, self.step).points
-        last = grid.columns - 1, grid.rows - 1
-        column, row = np.minimum(points // self.cell, last).astype(np.intp).T
-        first_bins = (row * grid.columns + column) * len(vocabulary)
+        first_bins = grid.cells_of(points) * len(vocabulary)
         sums = np.zeros((len(grid) * len(vocabulary), vocabulary.centres.shape[1]), np.float32)
         in_components = Vocabulary(vocabulary.centres)
         for part in self.describe(image):

@@ -10,11 +10,9 @@ from pydantic import Field
 
 from mkframe.api import (
     Convolutional,
-    Detections,
     Floats,
     Head,
     Mask,
-    Object,
     ScoredBoxes,
     State,
     TrainingSet,
@@ -22,14 +20,12 @@ from mkframe.api import (
     boxes_of,
     in_parts,
 )
-from mkframe.evaluation import MATCH_IOU
 from mkframe.learning import (
     Labelled,
     Layers,
     Pool,
     Tensor,
     examples,
-    likely_score,
     may_be_negative,
     pools,
     sigmoid,
@@ -38,8 +34,6 @@ from mkframe.learning import (
 )
 from mkframe.ops import (
     Standardiser,
-    all_boxes,
-    box_iou,
     clip_boxes,
     expand_boxes,
     paired_iou,
@@ -49,6 +43,7 @@ from mkframe.runtime import seeded_rng
 from mkframe_builtins.classifiers import box_network as network
 from mkframe_builtins.classifiers import discriminant
 from mkframe_builtins.classifiers.box_network import CONTEXT, GRID
+from mkframe_builtins.classifiers.candidates import judged_candidates, weighted_candidates
 
 OBJECTS, CANDIDATES = 18, 14
 """The boxes of either kind in a batch."""
@@ -60,7 +55,6 @@ LEAST_CHANCE = 0.002
 DISCRIMINANT_SHARE = 0.9
 """Of the class logits, with the fewest images."""
 _BOXES_AT_ONCE = 16
-_MOST_CANDIDATES = 500
 
 
 class Look(NamedTuple):
@@ -158,28 +152,6 @@ def _object_features(classes: Sequence[str], inputs: Sequence[Standardiser], vie
     regions = _regions(boxes_of(examples(view.objects, classes)), False)
     grids = (roi_align(view, inputs, x, GRID, GRID) for x in in_parts(regions, _BOXES_AT_ONCE))
     return np.concatenate([network.centre_features(x) for x in grids])
-
-
-def judged_candidates(view: View, detections: Detections) -> State:
-    found = all_boxes(detections)[:_MOST_CANDIDATES]
-    matches = box_iou(found.boxes, boxes_of(view.objects)) > MATCH_IOU
-    best = np.where(matches.T, found.scores, -np.inf).max(axis=1, initial=-np.inf)
-    return {"found": found, "hit": matches.any(axis=1), "best": best, "partial": view.partial}
-
-
-def weighted_candidates(
-    images: Sequence[State], objects_by_image: Sequence[Sequence[Object]]
-) -> list[ScoredBoxes]:
-    """Each image's candidates, scored by how often to draw each: most often confident mistakes."""
-    best = np.concatenate([image["best"] for image in images])
-    least, weighted = likely_score(best[np.isfinite(best)], len(best)), []
-    for image, objects in zip(images, objects_by_image, strict=True):
-        found = image["found"]
-        likely = image["partial"] & (found.scores > least)
-        usable = may_be_negative(found.boxes, objects, likely=likely)
-        weights = sigmoid(found.scores) * np.where(image["hit"], 0.5, 1)
-        weighted.append(ScoredBoxes(found.boxes, weights)[usable])
-    return weighted
 
 
 @dataclass(frozen=True)

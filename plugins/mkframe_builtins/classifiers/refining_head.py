@@ -1,12 +1,11 @@
 """The box head after per-class classifiers, whose mistakes it learns to correct."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from mkframe.api import Detections, ScoredBoxes, State, TrainingSet, View
-from mkframe_builtins.classifiers.box_head import BoxHead, judged_candidates, weighted_candidates
+from mkframe_builtins.classifiers.box_head import BoxHead
+from mkframe_builtins.classifiers.candidates import judged_candidates, weighted_candidates
 
 DISTINCT_IOU = 0.7
 """Boxes that overlap more would be moved to the same place."""
@@ -38,9 +37,9 @@ class RefiningHead(BoxHead):
         return weighted_candidates(images, training.objects)
 
     def apply(self, view: View, detections: Detections, state: State) -> Detections:
-        classes: Sequence[str] = state["classes"]
-        parts = [self.select(detections[label].suppressed(DISTINCT_IOU)) for label in classes]
-        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        numbers = {label: state["classes"].index(label) for label in detections}
+        parts = [self.select(found.suppressed(DISTINCT_IOU)) for found in detections.values()]
+        owners = np.repeat(list(numbers.values()), [len(part) for part in parts])
         if not len(owners):
             return detections
         boxes = np.concatenate([part.boxes for part in parts])
@@ -50,7 +49,7 @@ class RefiningHead(BoxHead):
             own = chances[np.arange(len(owners)), owners]
             scores += (np.log(own + 1e-9) + IOU_POWER * np.log(ious[:, 0] + 1e-9)) / 2
         found = ScoredBoxes(boxes, scores)
-        return {label: found[owners == number].best() for number, label in enumerate(classes)}
+        return {label: found[owners == number].best() for label, number in numbers.items()}
 
 
 def _named_candidates(view: View, detections: Detections | None = None) -> tuple[str, State]:
