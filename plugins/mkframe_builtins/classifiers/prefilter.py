@@ -30,7 +30,8 @@ def linearised(regions: Regions, blocks: Sequence[Block], terms: Sequence[State]
     assert regions.boxes is not None
     rows = np.arange(0, len(regions.boxes), -(-len(regions.boxes) // _MOST_REGIONS))
     log_areas = _log_areas(regions.boxes)
-    sizes = np.linspace(*np.quantile(log_areas, [0.02, 0.98]) + np.array([0, 1e-3]), SIZES)
+    smallest, largest = np.quantile(log_areas, [0.02, 0.98])
+    sizes = np.linspace(smallest, largest + 1e-3, SIZES)
     members = as_float32([np.interp(log_areas[rows], sizes, x) for x in np.eye(SIZES)])
     channels: dict[str, State] = {}
     for term in terms:

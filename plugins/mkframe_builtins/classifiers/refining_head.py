@@ -53,4 +53,5 @@ class RefiningHead(BoxHead):
 
 
 def _named_candidates(view: View, detections: Detections | None = None) -> tuple[str, State]:
-    return view.name, judged_candidates(view, detections or {"": ScoredBoxes([], [])})
+    nothing = ScoredBoxes(np.empty((0, 4)), np.empty(0))
+    return view.name, judged_candidates(view, detections or {"": nothing})
