@@ -3,7 +3,7 @@ extends: voc2007
 stages:
   - {use: mkl-svm, kernel: chi2, keep: 100, penalty: null, cost: 2}
   - {use: mkl-svm, kernel: rbf-chi2, carry: 0.5}
-  - {use: refining-head, carry: 4, steps: 9000}  # the margin comes 1.5 times over
+  - {use: refining-head, carry: 4}  # less than usual, since it gets one and a half margins
 rescorers:
   - {use: tuned-nms, keep: 10}
   - joint-mkl

@@ -17,6 +17,7 @@ class RefiningHead(BoxHead):
 
     name = "refining-head"
     learns_from_detections = True
+    steps_factor = 65
 
     channels: tuple[str, ...] = Field(default=("hog", "color-names", "patch-filters"), min_length=1)
     carry: float = Field(default=6.0, ge=0)
