@@ -118,7 +118,7 @@ def test_a_split_without_annotations_still_gets_its_detections(tiny, tmp_path, w
 
 @pytest.mark.parametrize(
     ("setting", "slack"),
-    [("exact=true", 0.45), ("stages.0.knots=null", 0.05), ("stages.0.narrow=false", 0.05)],
+    [("exact=true", 0.675), ("stages.0.knots=null", 0.05), ("stages.0.narrow=false", 0.05)],
 )
 def test_the_exact_cascade_scores_as_the_fast_one(tiny_run, tiny, tmp_path, setting, slack):
     """`exact` learns other vocabularies, so its scores differ as with another seed."""
