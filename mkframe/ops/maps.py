@@ -42,8 +42,9 @@ class Grid:
 
     def cells_of(self, points: Floats) -> Ints:
         """The cell of each of (n, 2) points. One past the last row or column counts for that."""
-        column, row = (points / self.stride).astype(np.int32).T
-        return np.minimum(row, self.rows - 1) * self.columns + np.minimum(column, self.columns - 1)
+        x, y = (points / self.stride).T
+        column, row = np.minimum(x, self.columns - 1), np.minimum(y, self.rows - 1)
+        return row.astype(np.int32) * self.columns + column.astype(np.int32)
 
 
 @storable
