@@ -17,6 +17,7 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.bench import MKFRAME, Result, at_most, usage, versus, with_cache
+from mkframe.runtime.spare_cores import cores_for
 
 ROOT = Path(__file__).parents[1]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -87,12 +88,29 @@ def prediction(bench):
     What is not in a task stays serial. The file system and the network are taken to be free.
     """
     metrics = json.loads((bench.run / "metrics.json").read_text())
-    phases = [phase["seconds"] for phase in metrics["phases"]]
-    serial = sum(metrics["core_seconds"].values()) - sum(map(sum, phases))
-    walls = {x: serial + sum(_makespan(tasks, x) for tasks in phases) for x in (2, 16, 32, 128)}
-    for cores, wall in walls.items():
-        result = versus(f"Predicted wall time on {cores} cores", wall, "two", walls[2], 10)
-        yield result if cores == 32 else result._replace(target="", met=None)
+    phases = metrics["phases"]
+    serial = sum(metrics["core_seconds"].values()) - sum(sum(x["seconds"]) for x in phases)
+
+    def wall(cores, lending):
+        times = (_with_spare_cores(x, cores) if lending else x["seconds"] for x in phases)
+        return serial + sum(_makespan(tasks, cores) for tasks in times)
+
+    for lending, title in ((True, "cores"), (False, "machines of one core")):
+        for cores in (16, 32, 128):
+            work = f"Predicted wall time on {cores} {title}"
+            result = versus(work, wall(cores, lending), "two", wall(2, lending), 10)
+            yield result if lending and cores == 32 else result._replace(target="", met=None)
+
+
+def _with_spare_cores(phase, cores):
+    """The tasks' wall times, if the cores that each is lent are on its own machine."""
+    if "sizes" not in phase:
+        return phase["seconds"]
+    tasks = zip(phase["seconds"], phase["parts"], cores_for(phase["sizes"], cores), strict=True)
+    return [
+        seconds + sum(_makespan(parts, own) - sum(parts) for parts in calls)
+        for seconds, calls, own in tasks
+    ]
 
 
 def _makespan(tasks, cores):

@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -21,6 +21,10 @@ class Phase(NamedTuple):
     at_once: int
     """The most that memory allows together; 0 for any number."""
     seconds: list[float]
+    sizes: Sequence[float]
+    """The tasks' expected work, by which they are lent spare cores. Without any, none are lent."""
+    parts: list[list[list[float]]]
+    """Each task's `Account.parts`."""
 
 
 @dataclass
@@ -29,6 +33,8 @@ class Account:
 
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     phases: list[Phase] = field(default_factory=list)
+    parts: list[list[float]] = field(default_factory=list)
+    """For each call of `in_threads`, the seconds of its items."""
     payer: str = ENGINE
     since: float = field(default_factory=time.thread_time)
 
@@ -50,6 +56,10 @@ class Account:
     def add(self, seconds: dict[str, float]) -> None:
         for payer, amount in seconds.items():
             self.seconds[payer] += amount
+
+    def add_parts(self, seconds: list[float]) -> None:
+        self.seconds[self.payer] += sum(seconds)
+        self.parts.append(seconds)
 
 
 _account: ContextVar[Account | None] = ContextVar("account", default=None)

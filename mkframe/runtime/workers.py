@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mkframe.errors import MkframeError
-from mkframe.runtime.accounting import Phase, current_account, new_account
+from mkframe.runtime.accounting import Account, Phase, current_account, new_account
 from mkframe.runtime.cache import Entry
 from mkframe.runtime.progress_bars import progress
+from mkframe.runtime.spare_cores import cores_for, on_cores
 
 log = logging.getLogger(__name__)
 
@@ -50,40 +51,53 @@ class Workers:
             yield replace(self, advance=advance)
 
     def stream[T](
-        self, title: str, tasks: Iterable[Task[T]], at_once: int = 0, total: int = 0
+        self,
+        title: str,
+        tasks: Iterable[Task[T]],
+        at_once: int = 0,
+        total: int = 0,
+        sizes: Sequence[float] = (),
     ) -> Iterator[T]:
         """The tasks' results, in order. `at_once` limits how many run together, to save memory.
 
-        An iterator of about `total` tasks is read only as the workers become free.
+        An iterator of about `total` tasks is read only as the workers become free. Given their
+        `sizes`, the tasks share out the cores of the idle workers.
         """
         total = len(tasks) if isinstance(tasks, Sized) else total
         bar = nullcontext(self.advance) if self.advance else progress(title, total)
-        account, phase = current_account(), Phase(at_once, [])
+        account, phase = current_account(), Phase(at_once, [], sizes, [])
         if total:
             account.phases.append(phase)
+        at_once = 0 if self.remote else at_once
+        if sizes:
+            lent = zip(cores_for(sizes, self.count, at_once), tasks, strict=True)
+            tasks = [functools.partial(on_cores, cores, task) for cores, task in lent]
         with bar as advance:
-            for result, seconds in self._results(
-                tasks, (0 if self.remote else at_once) or 2 * self.count
-            ):
-                account.add(seconds)
-                phase.seconds.append(sum(seconds.values()))
+            for result, own in self._results(tasks, at_once or 2 * self.count):
+                account.add(own.seconds)
+                phase.seconds.append(sum(own.seconds.values()))
+                phase.parts.append(own.parts)
                 advance()
                 yield result
 
-    def run(self, title: str, tasks: Sequence[Task[None]], at_once: int = 0) -> None:
-        deque(self.stream(title, tasks, at_once), maxlen=0)
+    def run(self, title: str, tasks: Sequence[Task[None]]) -> None:
+        deque(self.stream(title, tasks), maxlen=0)
 
-    def fill(self, title: str, tasks: Mapping[Entry, Task[Any]], at_once: int = 0) -> list[Entry]:
+    def fill(
+        self,
+        title: str,
+        tasks: Mapping[Entry, Task[Any]],
+        at_once: int = 0,
+        sizes: Mapping[Entry, float] | None = None,
+    ) -> list[Entry]:
         """Store each task's result in its entry, unless it is there already."""
-        missing = [
-            functools.partial(_run_into, entry, task)
-            for entry, task in tasks.items()
-            if not entry.is_whole()
-        ]
-        self.run(title, missing, at_once)
+        missing = [entry for entry in tasks if not entry.is_whole()]
+        storing = [functools.partial(_run_into, entry, tasks[entry]) for entry in missing]
+        own = [sizes[entry] for entry in missing] if sizes else []
+        deque(self.stream(title, storing, at_once, sizes=own), maxlen=0)
         return list(tasks)
 
-    def _results[T](self, tasks: Iterable[Task[T]], at_once: int) -> Iterator[tuple[T, Any]]:
+    def _results[T](self, tasks: Iterable[Task[T]], at_once: int) -> Iterator[tuple[T, Account]]:
         if self.executor is None:
             for task in tasks:
                 with current_account().paused():
@@ -116,8 +130,8 @@ class Workers:
 
 def _in_order[T](
     executor: Executor, waiting: Iterator[Task[T]], at_once: int
-) -> Iterator[tuple[T, Any]]:
-    submitted: deque[Future[tuple[T, Any]]] = deque()
+) -> Iterator[tuple[T, Account]]:
+    submitted: deque[Future[tuple[T, Account]]] = deque()
     while True:
         running = {future for future in submitted if not future.done()}
         for task in itertools.islice(waiting, at_once - len(running)):
@@ -131,15 +145,15 @@ def _in_order[T](
             wait(running, return_when=FIRST_COMPLETED)
 
 
-def _run_on_worker[T](task: Task[T]) -> tuple[T, dict[str, float]]:
+def _run_on_worker[T](task: Task[T]) -> tuple[T, Account]:
     _LAST_TASK[:] = [task]
     return _run_with_account(task)
 
 
-def _run_with_account[T](task: Task[T]) -> tuple[T, dict[str, float]]:
+def _run_with_account[T](task: Task[T]) -> tuple[T, Account]:
     with new_account() as account:
         result = task()
-    return result, dict(account.seconds)
+    return result, account
 
 
 def _run_into(entry: Entry, task: Task[Any]) -> None:

@@ -62,7 +62,7 @@ def _learn_all(
                 sampling |= tasks
                 learning[entry] = functools.partial(_learn, channel, list(tasks), runner.seed)
         runner.workers.fill("Sampling descriptors", sampling)
-        runner.workers.fill("Learning vocabularies", learning)
+        runner.workers.fill("Learning vocabularies", learning, sizes=dict.fromkeys(learning, 1))
     return entries
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -79,7 +79,8 @@ class Rounds:
         this = self._round(previous.number + 1 if previous else 0)
         pooled = self._pool(chosen, this.folder, this.title)
         tasks: dict[Entry, Task[State]] = {}
-        for label in self._largest_first():
+        sizes = {}
+        for label in self.training.classes:
             parts = [previous.kept[label], *pooled[label]] if previous else pooled[label]
             fit = Fitting(self.classifier, label, parts, self.training.seed)
             start, kept = previous.states[label] if previous else None, this.kept[label]
@@ -88,9 +89,10 @@ class Rounds:
                 if this.number < self.last
                 else functools.partial(fit.last_round, start, kept)
             )
+            sizes[this.states[label]] = fit.size
             if not kept.is_whole():  # the fit must run again, to write it
                 this.states[label].path.unlink(missing_ok=True)
-        self._run(f"{this.title}: fitting", tasks)
+        self._run(f"{this.title}: fitting", tasks, sizes)
         if previous:
             previous.folder.clear()
         return this
@@ -106,14 +108,16 @@ class Rounds:
             for number in range(len(folds))
         ]
         tasks: dict[Entry, Task[State]] = {}
-        for label in self._largest_first():
+        sizes = {}
+        for label in self.training.classes:
             start = folder.entry("start", label)
             start.write(state["classes"][label])
             fit = Fitting(self.classifier, label, pooled[label], self.training.seed)
             for own, fold in zip(states, folds, strict=True):
                 held_out = [image.number for image in fold.held_out]
                 tasks[own[label]] = functools.partial(fit.without, start, held_out)
-        self._run(title, tasks)
+                sizes[own[label]] = fit.size
+        self._run(title, tasks, sizes)
         return states
 
     @property
@@ -126,13 +130,10 @@ class Rounds:
         folder = self.training.scratch.part(f"round-{number}")
         return Round(number, title, folder, self.training.classes)
 
-    def _run(self, title: str, tasks: dict[Entry, Task[State]]) -> None:
-        self.training.runner.workers.fill(title, tasks, self.budget.fits_at_once)
-
-    def _largest_first(self) -> list[str]:
-        """The order that leaves no worker alone with a long fit at the end."""
-        counts = Counter(item.label for objects in self.training.objects for item in objects)
-        return sorted(self.training.classes, key=lambda label: -counts[label])
+    def _run(self, title: str, tasks: dict[Entry, Task[State]], sizes: dict[Entry, float]) -> None:
+        """The largest go first, so that no worker is left alone with a long fit at the end."""
+        ordered = {entry: tasks[entry] for entry in sorted(tasks, key=lambda x: -sizes[x])}
+        self.training.runner.workers.fill(title, ordered, self.budget.fits_at_once, sizes)
 
     def _regions_of(self, state: State) -> Chosen:
         images = {(x.number, x.flipped): x for y in self.training.images for x in (y, y.mirror())}

@@ -114,6 +114,11 @@ class Fitting:
     parts: Sequence[Entry]
     seed: int
 
+    @property
+    def size(self) -> float:
+        """The expected work, in no unit: Gram matrices grow with the square of the regions."""
+        return sum(part.path.stat().st_size for part in self.parts) ** 2
+
     def round(self, previous: Entry | None, keep: int, kept: Entry) -> State:
         """Fit, and cache the regions that the next round needs most."""
         regions = self._regions()

@@ -19,6 +19,7 @@ from mkframe.recipe.schema import Recipe, RecipeLike, load_recipe
 from mkframe.recipe.sources import relocated
 from mkframe.report import graphs, tables
 from mkframe.report.pages import run_page
+from mkframe.runtime.accounting import Phase
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.folders import OutputFolder
 from mkframe.runtime.pools import WorkersLike, start_workers
@@ -151,8 +152,13 @@ def _metrics(outcome: Outcome, summary: Mapping[str, ClassSummary]) -> dict[str,
         "proposal_recall": outcome.diagnosis.proposal_recall() if outcome.diagnosis else {},
         "seconds": outcome.seconds,
         "core_seconds": outcome.core_seconds,
-        "phases": [
-            {"at_once": at_once, "seconds": [round(x, 3) for x in seconds]}
-            for at_once, seconds in outcome.phases
-        ],
+        "phases": [_plain(phase) for phase in outcome.phases],
     }
+
+
+def _plain(phase: Phase) -> dict[str, Any]:
+    plain = {"at_once": phase.at_once, "seconds": [round(x, 3) for x in phase.seconds]}
+    if phase.sizes:
+        parts = [[[round(x, 3) for x in call] for call in task] for task in phase.parts]
+        plain |= {"sizes": phase.sizes, "parts": parts}
+    return plain

@@ -1,8 +1,12 @@
+import functools
+
 import numpy as np
 import pytest
 
 from mkframe.api import Classifier, DenseMap, Packed, Regions, View
 from mkframe.ops import as_float32
+from mkframe.runtime.spare_cores import on_cores
+from mkframe.runtime.statefile import digest
 from mkframe.runtime.threads import one_thread
 
 
@@ -29,6 +33,16 @@ def test_a_block_without_weight_is_tried_only_so_often(registry, histograms, rng
     for blocks in ([noise, telling], [noise, telling], [telling, noise]):
         state = classifier.fit(Regions([Packed.of(x) for x in blocks], positive), state).state
     assert [term["block"] for term in state["terms"]] == [0 if found else 1]
+
+
+@pytest.mark.parametrize("kernel", ["chi2", "rbf-chi2"])
+def test_threads_do_not_change_a_fit(registry, histograms, rng, kernel):
+    options = {"use": "svm", "kernel": kernel, "landmarks": 16}
+    svm = Classifier.model_validate(options, context=registry)
+    blocks = [Packed.of(histograms(rng, 200, bins)) for bins in (32, 512, 128)]
+    fit = functools.partial(svm.fit, Regions(blocks, np.arange(200) < 80), None)
+    with one_thread():
+        assert digest(on_cores(3, fit).state) == digest(fit().state)
 
 
 def with_and_without_landmarks(registry, rng, kernel):

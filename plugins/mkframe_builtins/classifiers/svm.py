@@ -24,7 +24,7 @@ from mkframe.api import (
 )
 from mkframe.learning import Machine, PsiTable, SvmProblem, learn_kernel_weights
 from mkframe.ops import as_float32, ranking
-from mkframe.runtime import seeded_rng
+from mkframe.runtime import in_threads, seeded_rng
 from mkframe_builtins.classifiers.prefilter import estimate, linearised
 from mkframe_builtins.classifiers.reduced_set import expanded, reduced
 
@@ -72,35 +72,40 @@ class Svm(Classifier):
         count, weights = len(regions.positive), np.zeros(len(regions.blocks))
         idle = previous["idle"] if previous else np.zeros(len(weights), np.intp)
         used = self.worth_fitting(idle)
-        grams = np.empty((len(used), count, count), np.float32)
-        scales = [self.kernel.gram(regions.blocks[x], grams[n]) for n, x in enumerate(used)]
-        problem = SvmProblem(grams, regions.positive, self.cost)
+        stack = np.empty((len(used), count, count), np.float32)
+        grams = dict(zip(used.tolist(), stack, strict=True))
+        scales = self._fill(grams, regions)
+        problem = SvmProblem(stack, regions.positive, self.cost)
         machine = self.solve(problem, previous["weights"][used] if previous else None)
         weights[used] = machine.weights
-        support, rng = np.flatnonzero(machine.coefficients), seeded_rng(regions.seed, self.name)
-        terms = []
-        for index in ranking(machine.weights)[: np.count_nonzero(weights)].tolist():
-            block = int(used[index])
-            vectors, scale = regions.blocks[block][support], scales[index]
+        support = np.flatnonzero(machine.coefficients)
+
+        def term_of(block: int) -> State:
+            vectors, scale = regions.blocks[block][support], scales[block]
             coefficients = as_float32(weights[block] * machine.coefficients[support])
             term: State = {"block": block, "share": weights[block] / weights.sum()}
             if self.kernel.additive and self.knots:
-                term["table"] = PsiTable.fit(
-                    self.kernel.g, vectors.values(), coefficients, self.knots
-                )
-            else:
-                few = self.landmarks and reduced(
-                    self.kernel, scale, grams[index], support, vectors, coefficients,
-                    self.landmarks, rng,
-                )  # fmt: skip
-                term |= few or {"vectors": vectors.tiled(), "coefficients": coefficients}
-                term["scale"] = scale
-            terms.append(term)
+                table = PsiTable.fit(self.kernel.g, vectors.values(), coefficients, self.knots)
+                return term | {"table": table}
+            few = self.landmarks and reduced(
+                self.kernel, scale, grams[block], support, vectors, coefficients, self.landmarks,
+                seeded_rng(regions.seed, self.name, block),
+            )  # fmt: skip
+            kept = few or {"vectors": vectors.tiled(), "coefficients": coefficients}
+            return term | kept | {"scale": scale}
+
+        terms = in_threads(term_of, ranking(weights)[: np.count_nonzero(weights)].tolist())
         state = {"weights": weights, "bias": machine.bias, "terms": terms}
         state["idle"] = (idle + 1) * (weights == 0)
         if "table" in terms[0] and self.kernel.norm == "l1" and regions.boxes is not None:
             state["prefilter"] = linearised(regions, self.blocks, terms)
         return Fit(state, np.abs(machine.coefficients))
+
+    def _fill(self, grams: dict[int, Floats], regions: Regions) -> dict[int, float]:
+        """Compute each block's Gram matrix, and return the kernel's scale for it."""
+        order = sorted(grams, key=lambda block: -regions.blocks[block].codes.size)
+        scales = in_threads(lambda x: self.kernel.gram(regions.blocks[x], grams[x]), order)
+        return dict(zip(order, scales, strict=True))
 
     def score(self, view: View, boxes: Floats, state: State) -> Floats:
         scores = np.full(len(boxes), state["bias"], np.float32)
