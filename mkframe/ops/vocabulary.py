@@ -8,11 +8,13 @@ import numpy as np
 from mkframe.ops.arrays import Floats, Ints, as_float32
 from mkframe.ops.pca import Pca
 from mkframe.runtime.compiled import load_loops
+from mkframe.runtime.spare_cores import in_threads
 from mkframe.runtime.statefile import storable
 
 _loops = load_loops(__name__)
 
 KMEANS_STEPS = 15
+_POINTS_AT_ONCE = 8192
 
 
 @storable
@@ -30,8 +32,6 @@ class Vocabulary:
         cls, descriptors: Floats, words: int, dimensions: int | None, rng: np.random.Generator
     ) -> Vocabulary:
         """Cluster (n, length) descriptors. Too few distinct ones give fewer words."""
-        from sklearn.cluster import KMeans
-
         projection = None
         if dimensions is not None and dimensions < descriptors.shape[1] and len(descriptors) > 1:
             projection = as_float32(Pca.fit(descriptors, dimensions).axes)
@@ -39,8 +39,7 @@ class Vocabulary:
         # Flat regions all have one descriptor, which must not seed many centres.
         _, distinct = np.unique(descriptors @ rng.random(descriptors.shape[1]), return_index=True)
         seeds = descriptors[rng.permutation(distinct)[:words]]
-        means = KMeans(len(seeds), init=seeds, max_iter=KMEANS_STEPS).fit(descriptors)
-        return cls(as_float32(means.cluster_centers_), projection)
+        return cls(k_means(descriptors, seeds), projection)
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -66,3 +65,16 @@ class Vocabulary:
         """The nearest centre c has the largest x·c − |c|²/2. The last one fills its group."""
         rows = np.column_stack([self.centres, -0.5 * np.square(self.centres).sum(axis=1)])
         return as_float32(np.pad(rows, ((0, -len(self) % _loops.words_at_once), (0, 0)), "edge"))
+
+
+def k_means(points: Floats, seeds: Floats) -> Floats:
+    """Lloyd's algorithm on the compiled search. A centre that loses all its points stays put."""
+    columns, centres = as_float32(points.T), np.array(seeds, np.float32)
+    starts = range(0, len(points), _POINTS_AT_ONCE)
+    parts = [as_float32(columns[:, x : x + _POINTS_AT_ONCE]).T for x in starts]
+    for _ in range(KMEANS_STEPS):
+        words = np.concatenate(in_threads(Vocabulary(centres).nearest, parts)).astype(np.intp)
+        counts = np.bincount(words, minlength=len(centres))[:, None]
+        sums = np.column_stack([np.bincount(words, x, len(centres)) for x in columns])
+        np.divide(sums, counts, out=centres, where=counts > 0)
+    return centres
