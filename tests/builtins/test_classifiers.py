@@ -8,6 +8,7 @@ from mkframe.ops import as_float32
 from mkframe.runtime.spare_cores import on_cores
 from mkframe.runtime.statefile import digest
 from mkframe.runtime.threads import one_thread
+from mkframe_builtins.classifiers import MklSvm
 
 
 def test_the_weights_outlive_a_soft_margin_with_or_without_a_penalty(registry, histograms, rng):
@@ -33,6 +34,20 @@ def test_a_block_without_weight_is_tried_only_so_often(registry, histograms, rng
     for blocks in ([noise, telling], [noise, telling], [telling, noise]):
         state = classifier.fit(Regions([Packed.of(x) for x in blocks], positive), state).state
     assert [term["block"] for term in state["terms"]] == [0 if found else 1]
+
+
+def test_slight_blocks_are_dropped_unless_the_fit_is_exact(registry, histograms, rng):
+    regions = Regions([Packed.of(histograms(rng, 200, 64)) for _ in range(6)], np.arange(200) < 80)
+
+    def weights(**options):
+        options = {"use": "mkl-svm", "kernel": "rbf-chi2", "least_weight": 0.7} | options
+        svm = Classifier.model_validate(options, context=registry)
+        return svm.fit(regions, None).state["weights"]
+
+    exact = weights(**MklSvm.exact_options)
+    kept = exact >= 0.7 * exact.max()
+    assert exact[~kept].any()
+    np.testing.assert_array_equal(weights(), exact * kept)
 
 
 @pytest.mark.parametrize("kernel", ["chi2", "rbf-chi2"])

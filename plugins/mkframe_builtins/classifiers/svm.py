@@ -30,8 +30,6 @@ from mkframe_builtins.classifiers.reduced_set import expanded, reduced
 
 PREFILTER_PASSES = 1 / 8
 """Of the candidates, but at least twice as many as the stage keeps."""
-SLIGHT_WEIGHT = 0.02
-"""A block with under this share of the heaviest one's weight is not worth pooling."""
 _BOXES_AT_ONCE = 1024
 _DROPPED = -1000.0
 
@@ -148,7 +146,7 @@ class MklSvm(Svm):
     """An SVM that learns a sparse weight for each block's kernel, as in Varma and Ray."""
 
     name = "mkl-svm"
-    exact_options: ClassVar = Svm.exact_options | {"patience": None}
+    exact_options: ClassVar = Svm.exact_options | {"patience": None, "least_weight": 0}
 
     penalty: PositiveFloat | None = 1.0
     """The L1 penalty on each kernel weight. Without it, or where a low `cost` lets it take all
@@ -157,14 +155,16 @@ class MklSvm(Svm):
     """The most steps in the search for the weights."""
     patience: PositiveInt | None = 2
     """A block that gets no weight in so many rounds in a row is left out of the later ones."""
+    least_weight: float = Field(default=0.02, ge=0, lt=1)
+    """A block with under this share of the heaviest one's weight is dropped, to save pooling it."""
 
     def worth_fitting(self, idle: Ints) -> Ints:
         return np.flatnonzero(idle < (self.patience or np.inf))
 
     def solve(self, problem: SvmProblem, start: Floats | None) -> Machine:
         machine = learn_kernel_weights(problem, self.penalty, self.steps, start)
-        slight = machine.weights < SLIGHT_WEIGHT * machine.weights.max()
-        return problem.solve(np.where(slight, 0, machine.weights))
+        weights = machine.weights * (machine.weights >= self.least_weight * machine.weights.max())
+        return machine if (weights == machine.weights).all() else problem.solve(weights)
 
     def tables(self, state: State) -> Tables:
         shares = state["weights"] / max(state["weights"].sum(), 1e-30)
