@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mkframe.data.annotations import boxes_of
-from mkframe.ops.arrays import Array, Ints
+from mkframe.ops.arrays import Array, Floats, Ints
 from mkframe.ops.boxes import contains
 from mkframe.pipeline.cascade import TrainedChannel
 from mkframe.pipeline.contracts.channels import Channel
@@ -94,15 +94,20 @@ def _learn_word_groups(
             for group in batches(images, _COUNTING_BATCH)
         ]
         counts = np.sum(list(runner.workers.stream(f"Counting {name}", tasks)), axis=0)
-        with attributed_to(name, "the training images"):
-            return {
-                label: np.asarray(channel.component.fold(inside, counts[-1] - inside), np.uint16)
-                for label, inside in zip(classes, counts, strict=False)
-            }
+        folding = [
+            functools.partial(_fold, channel.component, inside, counts[-1] - inside)
+            for inside in counts[:-1]
+        ]
+        return dict(zip(classes, runner.workers.stream(f"Merging {name}", folding), strict=True))
 
     entry = runner.cache.entry(channel.state.path.stem, classes, labelled_key(images))
     entry.read_or(learn)
     return entry
+
+
+def _fold(channel: Channel, inside: Floats, outside: Floats) -> Ints:
+    with attributed_to(channel.name, "the training images"):
+        return np.asarray(channel.fold(inside, outside), np.uint16)
 
 
 def _count_words(batch: Batch, channel: str) -> Ints:
