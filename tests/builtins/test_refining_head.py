@@ -14,7 +14,7 @@ from mkframe.training.images import TrainingImage
 @pytest.fixture(scope="module")
 def refined(tiny, tmp_path_factory):
     """The head, and a function that gives it one class's boxes in a test image."""
-    settings = ["stages+={use: refining-head, steps: 150}", "training.held_out_images=30"]
+    settings = ["stages+={use: refining-head, steps: 150}"]
     run = mkframe.run(tiny, out=tmp_path_factory.mktemp("refined"), settings=settings, workers=1)
     cascade = run.model.cascade
     images = [TrainingImage(x, cascade.scaling) for x in run.outcome.test.records]

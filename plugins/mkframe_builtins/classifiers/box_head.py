@@ -82,16 +82,12 @@ class BoxHead(Convolutional, Head):
         if scarcity:
             start["discriminant"] = _discriminant(training, start["inputs"])
             start["discriminant_share"] = DISCRIMINANT_SHARE * scarcity
-        candidates = self.candidates(training)
+        images = list(training.map_candidates(judged_candidates, flipped=False))
+        candidates = weighted_candidates(images, training.objects)
         trainer = _Trainer(start["classes"], start["inputs"], self.width, training.flip)
         train = functools.partial(trainer.train, self.training_steps(training), training.seed)
         (weights,) = training.map_with_images(train, [[start["weights"], candidates]])
         return start | {"weights": weights, "flip": training.flip}
-
-    def candidates(self, training: TrainingSet) -> list[ScoredBoxes]:
-        """Each image's boxes besides its objects, scored by how often to draw each."""
-        images = list(training.map_candidates(judged_candidates, flipped=False))
-        return weighted_candidates(images, training.objects)
 
     def predict(self, view: View, candidates: ScoredBoxes, state: State) -> tuple[Floats, Floats]:
         """It looks at each box, then at the mirror image of the box that it got, and averages."""

@@ -3,9 +3,8 @@
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from mkframe.api import Detections, ScoredBoxes, State, TrainingSet, View
+from mkframe.api import Detections, ScoredBoxes, State, View
 from mkframe_builtins.classifiers.box_head import BoxHead
-from mkframe_builtins.classifiers.candidates import judged_candidates, weighted_candidates
 
 DISTINCT_IOU = 0.7
 """Boxes that overlap more would be moved to the same place."""
@@ -16,7 +15,6 @@ class RefiningHead(BoxHead):
     """Moves each class's boxes, and adds its own opinion to their scores. They keep their class."""
 
     name = "refining-head"
-    learns_from_detections = True
     steps_factor = 65
 
     channels: tuple[str, ...] = Field(default=("hog", "color-names", "patch-filters"), min_length=1)
@@ -24,18 +22,8 @@ class RefiningHead(BoxHead):
     """The weight of the score that a box came with, beside the log of the head's probability.
     The default suits an SVM's margin."""
     keep: PositiveInt | None = 20
-    enough_images: NonNegativeInt = Field(default=0, le=0)
-    """It learns from out-of-fold detections, which augmented copies lack."""
-
-    def training_steps(self, training: TrainingSet) -> int:
-        """A fold's model needs fewer than usual, since the margin has most of the say."""
-        return max(round(super().training_steps(training) * training.effort**0.7), 1)
-
-    def candidates(self, training: TrainingSet) -> list[ScoredBoxes]:
-        """An image that has no out-of-fold detections gives only its objects."""
-        found = dict(training.map_detections(_named_candidates))
-        images = [found.get(name, none) for name, none in training.map_images(_named_candidates)]
-        return weighted_candidates(images, training.objects)
+    enough_images: NonNegativeInt = 0
+    """It takes no augmented copies by default, since each needs a pass of the whole cascade."""
 
     def apply(self, view: View, detections: Detections, state: State) -> Detections:
         numbers = {label: state["classes"].index(label) for label in detections}
@@ -51,8 +39,3 @@ class RefiningHead(BoxHead):
             scores += (np.log(own + 1e-9) + IOU_POWER * np.log(ious[:, 0] + 1e-9)) / 2
         found = ScoredBoxes(boxes, scores)
         return {label: found[owners == number].best() for label, number in numbers.items()}
-
-
-def _named_candidates(view: View, detections: Detections | None = None) -> tuple[str, State]:
-    nothing = ScoredBoxes(np.empty((0, 4)), np.empty(0))
-    return view.name, judged_candidates(view, detections or {"": nothing})
