@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.bench import MKFRAME, Result, usage
+from mkframe.api import Fit
 from mkframe.evaluation.matching import by_class
 from mkframe.evaluation.precision_recall import METRICS, average_precision, pr_curve, score
 from mkframe.pipeline.cascade import NOTHING
@@ -18,9 +19,8 @@ from mkframe.recipe.splits import read_splits
 from mkframe.runtime.cache import Cache
 from mkframe.runtime.pools import start_workers
 from mkframe.training.images import TrainingImage
-from mkframe.training.runner import Fold
 from mkframe.training.train import train_cascade
-from mkframe.training.training_set import CachedTrainingSet
+from mkframe_builtins.classifiers import MklSvm
 
 ALLOWED = 0.3
 ONE_IN = 20
@@ -33,20 +33,22 @@ UNROUNDED_FEATURES = [
 
 
 def shortcuts(bench):
-    """One model as it is; without narrowing and the rejection threshold; and also with its last
-    stage fitted again to the same regions, with all of its support vectors.
+    """One model as it is; without narrowing and the rejection threshold; and also with all the
+    support vectors of its last stage.
 
     A class is scored on all images that hold it, and on one in twenty of the others, which
     count twenty times.
     """
-    recipe = load_recipe("voc2008", (), Registry())
+    *_, last, suppression = load_recipe("voc2008", (), Registry()).steps
+    recipe = load_recipe("voc2008", ["stages=1", "rescorers=[]"], Registry())
     train, test = read_splits(recipe.data.train, recipe.data.test)
-    cache = Cache(bench.cache)
-    with start_workers(None, 64) as workers, cache.scratch("shortcuts") as scratch:
-        trained = train_cascade(recipe, train, cache, workers)
-        runner, whole = trained.runner, _with_all_vectors(trained, scratch)
+    with start_workers(None, 64) as workers:
+        trained = train_cascade(recipe, train, Cache(bench.cache), workers)
+        for step in (_BothForms.model_construct(**vars(last)), suppression):
+            trained = trained.with_step(step, (), cross_fit=False)
+        runner = trained.runner
         groups = runner.batches([TrainingImage(record, recipe.scaling) for record in test.records])
-        tasks = [functools.partial(_versions, batch, whole) for batch in groups]
+        tasks = [functools.partial(_versions, batch) for batch in groups]
         images = [image for part in workers.stream("", tasks) for image in part]
     classes, aps = runner.cascade.classes, []
     for version in zip(*images, strict=True):
@@ -100,27 +102,28 @@ def _weight(record, label):
     return ONE_IN * ((int(record.digest, 16) + sum(label.encode())) % ONE_IN == 0)
 
 
-def _with_all_vectors(trained, scratch):
-    """The state of the last stage, by cross-fitting with one fold that holds nothing out."""
-    runner, images = trained.runner, trained.images
-    stage, folds = runner.cascade.steps[2], [Fold(runner, [])]
-    training = CachedTrainingSet("", runner, images, folds, len(images), trained.options, scratch)
-    classifier, entry = stage.component.model_copy(update={"landmarks": None}), scratch.entry()
-    entry.write(*classifier.cross_fit(training, stage.state.shared))
-    return entry
+class _BothForms(MklSvm):
+    """Its state holds that of the same fit with all support vectors, as `whole`."""
+
+    def fit(self, regions, previous):
+        fit = super().fit(regions, previous)
+        whole = MklSvm.fit(self.model_copy(update={"landmarks": None}), regions, previous)
+        return Fit(fit.state | {"whole": whole.state}, fit.support)
 
 
-def _versions(batch, whole):
+def _versions(batch):
     proposer, first, last, suppression = batch.cascade.steps
     thorough = first.component.model_copy(update={"narrow": False})
+    reduced = last.state.shared["classes"]
+    whole = {label: state["whole"] for label, state in reduced.items()}
     nothing, images = dict.fromkeys(batch.cascade.classes, NOTHING), []
     for image, fast in zip(batch.images, batch.detections(), strict=True):
         view = batch.view(image, labelled=False)
         found = proposer.apply(view, {x: NOTHING for x in nothing if _weight(image.record, x)})
         found = thorough.apply(view, found, first.state.shared)
         others = (
-            last.component.apply(view, found, state.shared | {"rejection_thresholds": {}})
-            for state in (last.state, whole)
+            last.component.apply(view, found, {"classes": states, "rejection_thresholds": {}})
+            for states in (reduced, whole)
         )
         images.append([fast, *(nothing | suppression.apply(view, x) for x in others)])
     return images

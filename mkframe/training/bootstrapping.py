@@ -3,12 +3,12 @@
 The rounds run in step across the classes, so that an image is read once for all of them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mkframe.learning.hard_negatives import fit_with_mining
 from mkframe.runtime.statefile import State
-from mkframe.training.images import balanced_subsets
+from mkframe.training.images import TrainingImage, balanced_subsets
 from mkframe.training.mining import Miner, positives
 from mkframe.training.rejection import rejection_thresholds
 from mkframe.training.rounds import Round, Rounds
@@ -19,8 +19,15 @@ if TYPE_CHECKING:
     from mkframe.training.classifier import PerClassClassifier
 
 
-def bootstrap(classifier: PerClassClassifier, training: CachedTrainingSet) -> State:
-    """Sec. 4.2: fit to the objects and some negatives, then mine each subset in turn and refit."""
+def bootstrap(
+    classifier: PerClassClassifier,
+    training: CachedTrainingSet,
+    held_out: Sequence[TrainingImage] = (),
+) -> State:
+    """Sec. 4.2: fit to the objects and some negatives, then mine each subset in turn and refit.
+
+    A class learns from the `held_out` images only if they have all of its objects.
+    """
     options = training.options
     subsets = balanced_subsets(training.images, options.subsets)
     rounds = Rounds(classifier, training, last=len(subsets) * options.visits)
@@ -30,9 +37,12 @@ def bootstrap(classifier: PerClassClassifier, training: CachedTrainingSet) -> St
     def mine(previous: Round | None, number: int) -> Chosen:
         this = rounds.begin(number)
         if previous is None:
-            objects = positives(training.images, training.classes, options, rounds.budget.room)
+            objects, spare = (
+                positives(images, training.classes, options, rounds.budget.room)
+                for images in (training.images, held_out)
+            )
             negatives = miner.first_negatives(this, subsets)
-            return {label: objects[label] + negatives[label] for label in objects}
+            return {label: (objects[label] or spare[label]) + negatives[label] for label in objects}
         visit, turn = divmod(number - 1, len(subsets))
         return miner.hard_negatives(this, previous, subsets[turn], visit)
 
@@ -43,16 +53,4 @@ def bootstrap(classifier: PerClassClassifier, training: CachedTrainingSet) -> St
     return {
         "classes": {label: entry.shared for label, entry in last.states.items()},
         "rejection_thresholds": thresholds,
-        "regions": {label: entry.read() for label, entry in last.kept.items()},
     }
-
-
-def refit_without_each_fold(
-    classifier: PerClassClassifier, training: CachedTrainingSet, state: State
-) -> Iterator[State]:
-    """Cross-fitting mines nothing: it refits to the last round's regions in the other folds."""
-    for states in Rounds(classifier, training, last=0).without_each_fold(state):
-        yield {
-            "classes": {label: entry.shared for label, entry in states.items()},
-            "rejection_thresholds": state["rejection_thresholds"],
-        }

@@ -6,7 +6,6 @@ import logging
 from mkframe.data.annotations import Split
 from mkframe.evaluation.matching import by_class, match_all
 from mkframe.learning.partial_labels import labelled_share
-from mkframe.training.runner import Fold, held_out_detections
 from mkframe.training.steps import Trained
 
 log = logging.getLogger(__name__)
@@ -26,8 +25,8 @@ def warn_if_partial(trained: Trained) -> None:
     cascade = trained.runner.cascade
     if not any(step.component.thresholds(step.state.shared) for step in cascade.steps):
         return  # its steps were not cross-fitted for a user's data
-    folds = [Fold(runner, images[:_IMAGES_OF_A_FOLD]) for runner, images in trained.folds]
-    found = {x: own for x, own in held_out_detections(folds).items() if not x.record.partial}
+    out_of_fold = trained.out_of_fold(_IMAGES_OF_A_FOLD)
+    found = {x: own for x, own in out_of_fold.items() if not x.record.partial}
     if sum(len(image.objects) for image in found) < FEWEST_OBJECTS:
         return
     matches = match_all(by_class(found.values(), cascade.classes), [x.objects for x in found])

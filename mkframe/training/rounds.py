@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 
 from mkframe.runtime.cache import Cache, Entry
 from mkframe.runtime.pruning import GB
-from mkframe.runtime.statefile import State
-from mkframe.runtime.workers import Task, batches
+from mkframe.runtime.workers import batches
 from mkframe.training.batch import Batch
 from mkframe.training.images import TrainingImage
 from mkframe.training.memory import Budget, plan
 from mkframe.training.training_set import CachedTrainingSet
-from mkframe.training.working_set import Chosen, Fitting, Region, pool_regions
+from mkframe.training.working_set import Chosen, Fitting, pool_regions
 
 if TYPE_CHECKING:
     from mkframe.training.classifier import PerClassClassifier
@@ -40,7 +39,7 @@ class Round:
 
     @functools.cached_property
     def kept(self) -> dict[str, Entry]:
-        """The regions that stay in the working set. The last round keeps only where they lie."""
+        """The regions that stay in the working set. After the last round none does."""
         return {label: self.folder.entry("kept", label) for label in self.classes}
 
     def is_done(self) -> bool:
@@ -78,74 +77,37 @@ class Rounds:
         """Add the chosen regions to each class's working set, and fit the class."""
         this = self._round(previous.number + 1 if previous else 0)
         pooled = self._pool(chosen, this.folder, this.title)
-        tasks: dict[Entry, Task[State]] = {}
-        sizes = {}
+        keep = self.budget.carried_over if this.number < self.last else 0
+        fits, starts = [], previous.states if previous else {}
         for label in self.training.classes:
             parts = [previous.kept[label], *pooled[label]] if previous else pooled[label]
-            fit = Fitting(self.classifier, label, parts, self.training.seed)
-            start, kept = previous.states[label] if previous else None, this.kept[label]
-            tasks[this.states[label]] = (
-                functools.partial(fit.round, start, self.budget.carried_over, kept)
-                if this.number < self.last
-                else functools.partial(fit.last_round, start, kept)
-            )
-            sizes[this.states[label]] = fit.size
-            if not kept.is_whole():  # the fit must run again, to write it
+            fits.append(Fitting(self.classifier, label, parts, self.training.seed))
+            if not this.kept[label].is_whole():  # the fit must run again, to write it
                 this.states[label].path.unlink(missing_ok=True)
-        self._run(f"{this.title}: fitting", tasks, sizes)
+        # The largest go first, so that no worker is left alone with a long fit at the end.
+        tasks = {
+            this.states[x.label]: functools.partial(
+                x.round, starts.get(x.label), keep, this.kept[x.label]
+            )
+            for x in sorted(fits, key=lambda x: -x.size)
+        }
+        sizes = {this.states[x.label]: x.size for x in fits}
+        workers = self.training.runner.workers
+        workers.fill(f"{this.title}: fitting", tasks, self.budget.fits_at_once, sizes)
         if previous:
             previous.folder.clear()
         return this
 
-    def without_each_fold(self, state: State) -> list[dict[str, Entry]]:
-        """For each fold, each class's state from the regions of `state` in the other folds."""
-        folds, title = self.training.folds, f"{self._stage}, cross-fitting"
-        folder = self.training.scratch.part(f"{len(folds)}-folds")
-        log.info(title)
-        pooled = self._pool(self._regions_of(state), folder, title)
-        states = [
-            {label: folder.entry("state", number, label) for label in self.training.classes}
-            for number in range(len(folds))
-        ]
-        tasks: dict[Entry, Task[State]] = {}
-        sizes = {}
-        for label in self.training.classes:
-            start = folder.entry("start", label)
-            start.write(state["classes"][label])
-            fit = Fitting(self.classifier, label, pooled[label], self.training.seed)
-            for own, fold in zip(states, folds, strict=True):
-                held_out = [image.number for image in fold.held_out]
-                tasks[own[label]] = functools.partial(fit.without, start, held_out)
-                sizes[own[label]] = fit.size
-        self._run(title, tasks, sizes)
-        return states
-
     @property
     def _stage(self) -> str:
         names = dict.fromkeys([self.classifier.name, self.classifier.stage_title])
-        return f"Stage {len(self.training.runner.cascade.steps)} ({', '.join(names)})"
+        stage = f"Stage {len(self.training.runner.cascade.steps)} ({', '.join(names)})"
+        return f"{stage} without a fold" if self.training.folds_left_out else stage
 
     def _round(self, number: int) -> Round:
         title = f"{self._stage}, round {number + 1} of {self.last + 1}"
         folder = self.training.scratch.part(f"round-{number}")
         return Round(number, title, folder, self.training.classes)
-
-    def _run(self, title: str, tasks: dict[Entry, Task[State]], sizes: dict[Entry, float]) -> None:
-        """The largest go first, so that no worker is left alone with a long fit at the end."""
-        ordered = {entry: tasks[entry] for entry in sorted(tasks, key=lambda x: -sizes[x])}
-        self.training.runner.workers.fill(title, ordered, self.budget.fits_at_once, sizes)
-
-    def _regions_of(self, state: State) -> Chosen:
-        images = {(x.number, x.flipped): x for y in self.training.images for x in (y, y.mirror())}
-        return {
-            label: [
-                Region(images[number, flipped], box, positive)
-                for (number, flipped, *box), positive in zip(
-                    own["places"].tolist(), own["positive"].tolist(), strict=True
-                )
-            ]
-            for label, own in state["regions"].items()
-        }
 
     def _pool(self, chosen: Chosen, folder: Cache, title: str) -> dict[str, list[Entry]]:
         """Cache the regions' histograms, in several parts for each class."""

@@ -5,6 +5,8 @@ each fold of the images, which has not learned from that fold and detects in it.
 """
 
 import dataclasses
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -34,6 +36,8 @@ class Trained:
     """See `TrainingSet.effort`."""
     stands_for: int | None = None
     """`TrainingSet.all_images`, if these images are only a sample."""
+    fitted_folds: int | None = None
+    """How many of the first folds are cross-fitted, if not all."""
 
     @classmethod
     def start(
@@ -50,8 +54,16 @@ class Trained:
         key = key_of(labelled_key(images), groups, runner.cascade.classes, options.flip, *given)
         return cls(runner, images, [Fold(runner, part) for part in parts], options, key)
 
-    def out_of_fold(self) -> dict[TrainingImage, Detections]:
-        return held_out_detections(self.folds)
+    def with_fewest_folds(self) -> Trained:
+        """Cross-fit only as many folds as hold `training.held_out_images`."""
+        wanted = self.options.held_out_images or math.inf
+        totals = itertools.accumulate(len(fold.held_out) for fold in self.folds[:-1])
+        enough = next((count for count, total in enumerate(totals, 1) if total >= wanted), None)
+        return dataclasses.replace(self, fitted_folds=enough)
+
+    def out_of_fold(self, most_in_a_fold: int | None = None) -> dict[TrainingImage, Detections]:
+        folds = self.folds[: self.fitted_folds]
+        return held_out_detections([Fold(x, images[:most_in_a_fold]) for x, images in folds])
 
     def states(self, number: int) -> list[Entry]:
         """Those of one step: in the whole cascade, and then in each fold's."""
@@ -66,9 +78,7 @@ class Trained:
         again = cross_fit and step.memorises and len(self.folds) > 1
         fold_states = [
             cache.entry(key, len(self.folds), number, steps_key(fold.runner.cascade.steps))
-            if again
-            else state
-            for number, fold in enumerate(self.folds)
+            for number, fold in enumerate(self.folds[: self.fitted_folds] if again else ())
         ]
         with cache.scratch(key) as scratch:
             training = CachedTrainingSet(
@@ -81,17 +91,19 @@ class Trained:
                 scratch,
                 previous,
                 self.effort,
+                self.fitted_folds,
             )
             if again and step.trains_folds_at_once and self.runner.workers.count > 1:
                 others = map(_without_progress, training.without_each_fold())
                 fits = dict(zip([state, *fold_states], [training, *others], strict=True))
                 _train_at_once(step, fits)
             _train(step, state, training)
-            if again and not all(entry.is_whole() for entry in fold_states):
+            if not all(entry.is_whole() for entry in fold_states):
                 with attributed_to(step.title, "the training images"):
                     learned = step.cross_fit(training, state.shared)
                     for entry, own in zip(fold_states, learned, strict=True):
                         entry.write(own)
+        fold_states += [state] * (len(self.folds) - len(fold_states))
         folds = [
             Fold(fold.runner.with_step(TrainedStep(step, own)), fold.held_out)
             for fold, own in zip(self.folds, fold_states, strict=True)
@@ -106,6 +118,7 @@ class Trained:
             self.data_key,
             self.effort,
             self.stands_for,
+            step.learns_from_detections and self.fitted_folds,
             step.identity(),
             step.training_inputs(self.options),
             [cascade.channels[name].state.path.stem for name in step.channels or ()],

@@ -119,6 +119,10 @@ def _detector(recipe: Recipe) -> Sequence[Step]:
 
 
 def _with_steps(trained: Trained, steps: Sequence[Step], *, cross_fit_all: bool = False) -> Trained:
+    learners = [step for step in steps if step.learns_from_detections]
+    # A learner that is itself cross-fitted needs the detections of all the other folds.
+    if not cross_fit_all and not any(step.memorises for step in learners[:-1]):
+        trained = trained.with_fewest_folds()
     for done, step in enumerate(steps, 1):
         needed = any(later.learns_from_detections for later in steps[done:])
         trained = trained.with_step(step, (), cross_fit=needed or cross_fit_all)

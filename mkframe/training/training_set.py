@@ -39,6 +39,8 @@ class CachedTrainingSet:
     previous_states: Sequence[Entry] = ()
     """In retraining, the step's last state, and then that of each fold."""
     whole_effort: float = 1.0
+    fitted_folds: int | None = None
+    """How many of the first folds are cross-fitted, if not all."""
     folds_left_out: int = 0
     _shared: dict[str, Entry] = field(default_factory=dict)
     """Results by their task's key, which the training sets without each fold share."""
@@ -102,11 +104,9 @@ class CachedTrainingSet:
         return (results.pop(image) for image in sides if image in results)
 
     def map_detections[T](self, function: Callable[[View, Detections], T]) -> Iterator[T]:
-        most = self.options.held_out_images
-        in_a_fold = most and -(-most // (len(self.folds) + self.folds_left_out))
-        groups = [
-            batch for runner, images in self.folds for batch in runner.batches(images[:in_a_fold])
-        ]
+        most, folds = self.options.held_out_images, self.folds[: self.fitted_folds]
+        in_a_fold = most and -(-most // (len(folds) + self.folds_left_out))
+        groups = [batch for runner, images in folds for batch in runner.batches(images[:in_a_fold])]
         return self._run(_on_boxes, function, groups)
 
     def map[T](
@@ -140,7 +140,10 @@ class CachedTrainingSet:
         )
 
     def without_each_fold(self) -> list[CachedTrainingSet]:
-        return [self._without(number, fold) for number, fold in enumerate(self.folds)]
+        return [
+            self._without(number, fold)
+            for number, fold in enumerate(self.folds[: self.fitted_folds])
+        ]
 
     def _without(self, number: int, fold: Fold) -> CachedTrainingSet:
         held_out = set(fold.held_out)
@@ -151,6 +154,7 @@ class CachedTrainingSet:
             folds=[other for other in self.folds if other is not fold],
             scratch=self.scratch.part(f"fold-{number}-of-{len(self.folds)}"),
             previous_states=self.previous_states[number + 1 : number + 2],
+            fitted_folds=None,
             folds_left_out=self.folds_left_out + 1,
         )
 

@@ -1,5 +1,6 @@
 """A class's working set: pooled regions, which each round adds to, fits and thins."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -114,7 +115,7 @@ class Fitting:
     parts: Sequence[Entry]
     seed: int
 
-    @property
+    @functools.cached_property
     def size(self) -> float:
         """The expected work, in no unit: Gram matrices grow with the square of the regions."""
         return sum(part.path.stat().st_size for part in self.parts) ** 2
@@ -122,33 +123,15 @@ class Fitting:
     def round(self, previous: Entry | None, keep: int, kept: Entry) -> State:
         """Fit, and cache the regions that the next round needs most."""
         regions = self._regions()
-        fit = self._fit(regions, previous)
+        given = Regions(regions.blocks, regions.positive, self.seed, regions.places[:, 2:])
+        with attributed_to(f"{self.classifier.title}, fitting", f"the class '{self.label}'"):
+            fit = self.classifier.fit(given, previous.read() if previous else None)
         need = np.where(regions.positive, np.inf, fit.support)
         needed = np.argsort(-need, kind="stable")[: min(keep, np.count_nonzero(need))]
         kept.write(regions[np.sort(needed)])
         return fit.state
 
-    def last_round(self, previous: Entry | None, used: Entry) -> State:
-        """Fit, and cache where the regions lie."""
-        regions = self._regions()
-        used.write({"positive": regions.positive, "places": regions.places})
-        return self._fit(regions, previous).state
-
-    def without(self, previous: Entry, images: Sequence[int]) -> State:
-        """Fit as if these images were not there. A class that cannot spare them stays as it is."""
-        regions = self._regions()
-        regions = regions[~np.isin(regions.places[:, 0], images)]
-        if len(set(regions.positive)) < 2:
-            return previous.read()
-        return self._fit(regions, previous).state
-
     def _regions(self) -> WorkingSet:
         """A region that was mined twice counts once."""
         regions = WorkingSet.join([part.read() for part in self.parts])
         return regions[np.sort(np.unique(regions.places, return_index=True, axis=0)[1])]
-
-    def _fit(self, regions: WorkingSet, previous: Entry | None) -> Fit:
-        start = previous.read() if previous else None
-        given = Regions(regions.blocks, regions.positive, self.seed, regions.places[:, 2:])
-        with attributed_to(f"{self.classifier.title}, fitting", f"the class '{self.label}'"):
-            return self.classifier.fit(given, start)

@@ -103,11 +103,15 @@ def test_a_hundred_candidates_cover_the_objects(tiny, tmp_path, proposer):
     assert min(run.outcome.diagnosis.proposal_recall()["0.5"].values()) >= 0.8
 
 
-@pytest.mark.parametrize("proposer", ["jumping-window", "sliding-window", "subwindow-search"])
-def test_it_can_be_cross_fitted_when_one_image_holds_a_whole_class(tiny, tmp_path, proposer):
+@pytest.mark.parametrize(
+    ("proposer", "stages"),
+    [("jumping-window", "[svm]"), ("sliding-window", "[]"), ("subwindow-search", "[]")],
+)
+def test_cross_fitting_when_one_image_holds_a_whole_class(tiny, tmp_path, proposer, stages):
     data = write_data("voc", tmp_path / "data", train=6, test=2)
     rare = [("rare", (10, 10, 60, 60)), ("rare", (90, 80, 150, 140))]
     write(data / "Annotations/train0.xml", voc_xml(rare))
-    settings = [f"proposer={proposer}", "classes=rare", "stages=[]", "rescorers=[nms, calibration]"]
+    settings = [f"proposer={proposer}", f"stages={stages}", "classes=rare"]
+    settings.append("rescorers=[nms, calibration]")
     run = mkframe.train(data, tmp_path / "model", recipe=tiny, settings=settings, workers=1)
     assert list(run.model.thresholds) == ["rare"]

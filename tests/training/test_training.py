@@ -100,6 +100,35 @@ def test_a_rescorer_learns_from_stages_that_have_not_seen_the_image(tiny, tmp_pa
     assert 0 < best["map_detections"] < best["map_candidates"] - 0.05
 
 
+@pytest.mark.parametrize(
+    ("rescorers", "images", "folds"),
+    [
+        ("nms", 5, 0),
+        ("calibration", 5, 1),
+        ("calibration", 999, 3),
+        ("joint-mkl, calibration", 5, 3),
+    ],
+)
+def test_as_few_folds_as_are_needed_go_through_all_rounds(
+    tiny, registry, tmp_path, monkeypatch, rescorers, images, folds
+):
+    fit, first_fits = Svm.fit, []
+
+    def watched(self, regions, previous):
+        first_fits.append(previous is None)
+        return fit(self, regions, previous)
+
+    monkeypatch.setattr(Svm, "fit", watched)
+    settings = ["stages=[svm]", f"rescorers=[{rescorers}]", f"training.held_out_images={images}"]
+    recipe = load_recipe(tiny, ["classes=[ball]", "training.visits=1", *settings], registry)
+    split = read_split(recipe.data.train, need_images=True)
+    trained = train_cascade(recipe, split, Cache(tmp_path), Workers())
+    assert first_fits == [True, False, False] * (1 + folds)
+    if folds:
+        fitted = {image for fold in trained.folds[:folds] for image in fold.held_out}
+        assert set(trained.out_of_fold()) == fitted
+
+
 def test_boxes_that_classes_share_are_cached_once():
     shared, own = ScoredBoxes([(0, 0, 5, 5)] * 3, [3, 2, 1]), ScoredBoxes([(1, 1, 2, 2)], [7])
     arrays = packed([{"a": shared, "b": own, "c": shared}])

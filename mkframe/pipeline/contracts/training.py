@@ -123,4 +123,4 @@ class TrainingSet(Protocol):
         """
 
     def without_each_fold(self) -> Sequence[TrainingSet]:
-        """For each fold, the training set of all the other folds."""
+        """For each fold that is cross-fitted, the training set of all the other folds."""
