@@ -98,6 +98,12 @@ def parse(content: bytes | mmap.mmap, path: Path) -> Any:
     return tree
 
 
+def size_of(path: Path) -> int:
+    """In bytes, also of a file that another machine has just written."""
+    with _open_afresh(path) as file:
+        return os.fstat(file.fileno()).st_size
+
+
 def digest(tree: Any) -> str:
     """The checksum that its file would have."""
     arrays: list[NDArray[Any]] = []

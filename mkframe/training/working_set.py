@@ -14,7 +14,7 @@ from mkframe.ops.arrays import Floats, Mask
 from mkframe.pipeline.contracts.training import Training
 from mkframe.runtime.accounting import attributed_to
 from mkframe.runtime.cache import Entry
-from mkframe.runtime.statefile import State, storable
+from mkframe.runtime.statefile import State, size_of, storable
 from mkframe.training.batch import Batch
 from mkframe.training.images import TrainingImage
 
@@ -118,7 +118,7 @@ class Fitting:
     @functools.cached_property
     def size(self) -> float:
         """The expected work, in no unit: Gram matrices grow with the square of the regions."""
-        return sum(part.path.stat().st_size for part in self.parts) ** 2
+        return sum(size_of(part.path) for part in self.parts) ** 2
 
     def round(self, previous: Entry | None, keep: int, kept: Entry) -> State:
         """Fit, and cache the regions that the next round needs most."""
