@@ -14,6 +14,8 @@ from mkframe.runtime.statefile import storable
 _loops = load_loops(__name__)
 
 KMEANS_STEPS = 15
+KMEANS_TOLERANCE = 1e-4
+"""It ends early once the centres' squared moves sum to under this share of the variance."""
 _POINTS_AT_ONCE = 8192
 
 
@@ -72,9 +74,13 @@ def k_means(points: Floats, seeds: Floats) -> Floats:
     columns, centres = as_float32(points.T), np.array(seeds, np.float32)
     starts = range(0, len(points), _POINTS_AT_ONCE)
     parts = [as_float32(columns[:, x : x + _POINTS_AT_ONCE]).T for x in starts]
+    least_move = KMEANS_TOLERANCE * columns.var(axis=1).mean()
     for _ in range(KMEANS_STEPS):
         words = np.concatenate(in_threads(Vocabulary(centres).nearest, parts)).astype(np.intp)
         counts = np.bincount(words, minlength=len(centres))[:, None]
         sums = np.column_stack([np.bincount(words, x, len(centres)) for x in columns])
+        before = centres.copy()
         np.divide(sums, counts, out=centres, where=counts > 0)
+        if np.square(centres - before).sum() <= least_move:
+            break
     return centres

@@ -17,7 +17,7 @@ def test_a_descriptor_gets_its_nearest_centre(rng, every_build, count, words):
 
 def test_k_means_is_that_of_scikit_learn(rng):
     points = as_float32(rng.normal(size=(9000, 6)))
-    theirs = KMeans(20, init=points[:20], max_iter=KMEANS_STEPS, tol=0).fit(points)
+    theirs = KMeans(20, init=points[:20], max_iter=KMEANS_STEPS).fit(points)
     np.testing.assert_allclose(k_means(points, points[:20]), theirs.cluster_centers_, atol=0.02)
 
 
