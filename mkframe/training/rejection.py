@@ -24,9 +24,9 @@ MOST_LOST = 0.02
 class Tally(NamedTuple):
     """A stage's scores in some images, by class."""
 
-    objects: Mapping[str, int]
+    objects: Counter[str]
     errors: Mapping[str, Floats]
-    hits: Mapping[str, list[float]]
+    hits: defaultdict[str, list[float]]
     """The best score on each positive that has a box on it."""
 
 
@@ -51,7 +51,7 @@ def rejection_thresholds(
 
 def tally(images: Iterable[tuple[Sequence[Object], Detections]], options: Training) -> Tally:
     errors, counts = defaultdict(list), Counter[str]()
-    hits: dict[str, list[float]] = defaultdict(list)
+    hits = defaultdict[str, list[float]](list)
     for objects, detections in images:
         counts.update(item.label for item in objects)
         for label, found in detections.items():

@@ -11,8 +11,6 @@ from mkframe.runtime.cache import Cache
 from mkframe.runtime.pools import start_workers
 from mkframe.runtime.spare_cores import cores_for, on_cores
 
-pytestmark = pytest.mark.skipif(os.process_cpu_count() < 2, reason="needs two cores")
-
 
 @pytest.mark.parametrize(
     ("sizes", "workers", "at_once", "cores"),
@@ -38,6 +36,7 @@ def parts_meet(seconds):
     return True
 
 
+@pytest.mark.skipif(os.process_cpu_count() < 2, reason="needs two cores")
 @pytest.mark.parametrize(("count", "seconds", "met"), [(1, 60, [True]), (2, 0.2, [False, False])])
 def test_a_task_gets_a_second_core_only_from_an_idle_worker(tmp_path, count, seconds, met):
     tasks = {Cache(tmp_path).entry(n): functools.partial(parts_meet, seconds) for n in range(count)}
