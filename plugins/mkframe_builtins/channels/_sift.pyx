@@ -3,6 +3,19 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 import numpy as np
 
+# As many of a pixel's 8 orientations as one register holds.
+cdef extern from *:
+    """
+    #if !defined(__GNUC__)
+    typedef uint32_t mkframe_sums;
+    #elif defined(__AVX2__)
+    typedef uint32_t mkframe_sums __attribute__((vector_size(32), aligned(4)));
+    #else
+    typedef uint32_t mkframe_sums __attribute__((vector_size(16), aligned(4)));
+    #endif
+    """
+    ctypedef uint32_t sums_t "mkframe_sums"
+
 
 cdef inline void split_gradients(
     const float* above, const float* row, const float* below, Py_ssize_t width, float unit,
@@ -25,6 +38,24 @@ cdef inline void split_gradients(
         orientations[x] = whole & 7
         upper[x] = <int32_t>(share + <float>0.5)
         lower[x] = <int32_t>(size - share + <float>0.5)
+
+
+cdef inline void sum_twice(
+    const sums_t* newest, const sums_t* middle, const sums_t* oldest,
+    Py_ssize_t width, Py_ssize_t length, sums_t* out,
+) noexcept nogil:
+    """The double running sum along three rows' second difference, which is 0 past `width`."""
+    cdef Py_ssize_t parts = 8 * sizeof(uint32_t) // sizeof(sums_t), part, x, i
+    cdef sums_t once, twice
+    for part in range(parts):
+        once = newest[0] * 0
+        twice = once
+        for x in range(length):
+            i = x * parts + part
+            if x < width:
+                once += newest[i] - 2 * middle[i] + oldest[i]
+            twice += once
+            out[i] = twice
 
 
 def filter_orientations(
@@ -67,12 +98,10 @@ def filter_orientations(
                 continue
             middle = &twice[(y + 2 * ring - cell) % ring, 0]
             oldest = &twice[(y + ring + 1) % ring, 0]
-            for i in range(8 * width):
-                inside[i] = newest[i] - 2 * middle[i] + oldest[i]
-            for i in range(8 * width, 8 * (width + 3 * cell)):
-                inside[i] = 0
-            for i in range(8 * (width + 3 * cell)):
-                inside[i] += 2 * inside[i - 8] - inside[i - 16]
+            sum_twice(
+                <sums_t*>newest, <sums_t*>middle, <sums_t*>oldest,
+                width, width + 3 * cell, <sums_t*>inside,
+            )
             out = &cells[kept, 0, 0]
             kept += 1
             for i in range(8 * span):
