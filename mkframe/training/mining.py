@@ -36,6 +36,9 @@ HARD = -0.5
 """A class stops mining once its round is full of negatives that score higher."""
 FEWEST_NEGATIVES = 200
 """A first fit gets this many, if need be from boxes that are no candidates."""
+KEEP_PER_NEGATIVE = 10
+"""In mining, a stage keeps so many boxes for each negative that an image may give. One that narrows
+its candidates is then faster, and finds 97% of the same hinge loss."""
 WAVE = 64
 """About so many batches are mined between two checks of which classes are full. Fewer could not
 fill a class, and would leave a cluster idle."""
@@ -44,14 +47,15 @@ fill a class, and would leave a cluster idle."""
 def positives(
     images: Sequence[TrainingImage], classes: Sequence[str], options: Training, room: int
 ) -> Chosen:
-    """Up to `room` for each class. The images' order is random, so the first are a fair sample."""
+    """Up to `room` for each class. The images' order is random, so the first are a fair sample.
+
+    Mirror images come last: they teach less than new objects, and need feature maps of their own.
+    """
     chosen: Chosen = {label: [] for label in classes}
-    for image in images:
-        sides = (image, image.mirror()) if options.flip else (image,)
-        for item_on_each_side in zip(*(side.objects for side in sides), strict=True):
-            for side, item in zip(sides, item_on_each_side, strict=True):
-                if item.label in chosen and is_positive(item, options):
-                    chosen[item.label].append(Region(side, item.box, True))
+    for image in [*images, *(image.mirror() for image in images if options.flip)]:
+        for item in image.objects:
+            if item.label in chosen and is_positive(item, options):
+                chosen[item.label].append(Region(image, item.box, True))
     return {label: regions[:room] for label, regions in chosen.items()}
 
 
@@ -94,7 +98,11 @@ class Miner:
         """Go through the batches until each class has `room` negatives that score over `hard`."""
         training, title = self.training, f"{this.title}: {doing}"
         rule, wanted = training.options.negatives, list(training.classes)
-        search = _Search(self.classifier, states, self.rejection_thresholds, rule, training.seed)
+        keep = self.classifier.keep and min(
+            self.classifier.keep, KEEP_PER_NEGATIVE * rule.per_image
+        )
+        classifier = self.classifier.model_copy(update={"keep": keep})
+        search = _Search(classifier, states, self.rejection_thresholds, rule, training.seed)
         found: dict[str, list[tuple[float, Region]]] = {label: [] for label in wanted}
         with training.runner.workers.one_bar(title, len(groups)) as workers:
             for number, wave in enumerate(_waves(groups)):

@@ -59,7 +59,7 @@ def test_the_estimate_follows_the_svm_and_passes_its_best_boxes(fitted, rng):
     exact = svm.model_copy(update={"narrow": False}).score(view, boxes, state)
     assert np.corrcoef(estimate(view, boxes, state["prefilter"]), exact)[0, 1] > 0.8
     passed = svm.score(view, boxes, state) > -1500
-    assert passed.sum() == 125
+    assert passed.sum() == 79
     assert passed[ranking(exact)[:5]].all()
 
 

@@ -38,6 +38,25 @@ def test_positives_are_scaled_and_flipped_and_neither_truncated_nor_difficult():
     assert len(positives([image], ["a"], Training(flip=False), 100)["a"]) == 2
 
 
+def test_mirror_images_get_only_the_room_that_the_objects_leave():
+    images = [labelled(Object("a", (x, 0, 100, 60))) for x in range(3)]
+    regions = positives(images, ["a"], Training(), 4)["a"]
+    assert [r.image.flipped for r in regions] == [False, False, False, True]
+
+
+def test_mining_narrows_further_than_detection(tiny, tmp_path, monkeypatch):
+    score, seen = Svm.score, set()
+
+    def watched(self, view, boxes, state):
+        seen.add(self.keep)
+        return score(self, view, boxes, state)
+
+    monkeypatch.setattr(Svm, "score", watched)
+    settings = ["stages=1", "stages.0.keep=70", "training.negatives.per_image=2"]
+    mkframe.run(tiny, settings=settings, out=tmp_path, workers=1)
+    assert seen == {20, 70}
+
+
 def test_hard_negatives_avoid_objects_and_each_other():
     starts = np.array([0, 6, 7, 8, 30, 50, 70])  # IoUs with the object: 1, 0.25, 0.18, ...
     candidates = ScoredBoxes([(x, 0, x + 10, 10) for x in starts], -starts)

@@ -28,8 +28,9 @@ from mkframe.runtime import in_threads, seeded_rng
 from mkframe_builtins.classifiers.prefilter import estimate, linearised
 from mkframe_builtins.classifiers.reduced_set import expanded, reduced
 
-PREFILTER_PASSES = 1 / 8
-"""Of the candidates, but at least twice as many as the stage keeps."""
+PREFILTER_PASSES = 0.56
+"""Times the geometric mean of the candidates and `keep`, so 250 on the way from 2,000 to 100. It
+passes at least twice `keep`."""
 _BOXES_AT_ONCE = 1024
 _DROPPED = -1000.0
 
@@ -111,7 +112,7 @@ class Svm(Classifier):
         keep = self.keep or 0 if self.narrow else 0
         worth_it = keep and len(boxes) > 4 * keep and "prefilter" in state
         if worth_it and (rough := estimate(view, boxes, state["prefilter"])) is not None:
-            count = max(round(PREFILTER_PASSES * len(boxes)), 2 * keep)
+            count = max(round(PREFILTER_PASSES * (len(boxes) * keep) ** 0.5), 2 * keep)
             passed, dropped = np.split(ranking(rough), [count])
             scores[dropped] += 2 * _DROPPED + rough[dropped]
             alive = np.sort(passed)
