@@ -1,5 +1,6 @@
 """What `mkframe serve` does for each upload: `detect`, on workers that keep the model loaded."""
 
+import functools
 import math
 import os
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from mkframe.errors import ImageError
 from mkframe.pipeline.contracts.registry import PluginFiles
 from mkframe.pipeline.model import Model, load
 from mkframe.pipeline.scales import Scale, checked_scale
+from mkframe.pipeline.scanning import scan_image
 from mkframe.runtime.pools import LocalPool
 from mkframe.runtime.threads import one_thread
 from mkframe.runtime.workers import Workers
@@ -56,8 +58,11 @@ def service(
     model: str | os.PathLike[str] | Model, scale: Scale, workers: int | None, plugins: PluginFiles
 ) -> Iterator[Service]:
     detector = model if isinstance(model, Model) else load(model, plugins)
-    detector.detect(np.zeros((64, 64, 3), np.uint8))  # a model that cannot detect is refused now
-    with one_thread(), LocalPool(workers or loky.cpu_count()) as pool:
-        yield Service(
-            detector, checked_scale(scale), Workers(pool, pool.count, advance=lambda: None)
-        )
+    scale = checked_scale(scale)
+    with one_thread(), LocalPool(workers or loky.cpu_count()) as local:
+        pool = Workers(local, local.count, advance=lambda: None)
+        # So no request waits for a worker to start, and a model that cannot detect is refused now.
+        blank = np.zeros((64, 64, 3), np.uint8)
+        trial = functools.partial(scan_image, detector.cascade, blank, "fit")
+        list(pool.stream("", [trial] * pool.count))
+        yield Service(detector, scale, pool)

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import mkframe
+from mkframe.workflows.serve import service
 from tests.app.servers import started
 from tests.formats import scenes
 
@@ -70,6 +72,13 @@ def test_it_has_a_health_check_and_a_page_that_needs_no_other_site(server, train
 def test_a_port_in_use_is_refused(server, trained):
     with pytest.raises(mkframe.MkframeError, match=f"port {server.port}"):
         mkframe.serve(trained.model, port=server.port)
+
+
+def test_a_model_that_cannot_detect_is_refused_before_any_request(trained):
+    cascade = dataclasses.replace(trained.model.cascade, channels={})
+    broken = dataclasses.replace(trained.model, cascade=cascade)
+    with pytest.raises(mkframe.MkframeError, match="failed"), service(broken, "auto", 1, ()):
+        pass
 
 
 def test_without_the_extra_all_imports_and_the_message_gives_the_command():
