@@ -11,6 +11,8 @@ from mkframe.api import MkframeError
 
 WEIGHTS = "model.safetensors"
 FILES = ("config.json", WEIGHTS)
+_LONGEST_TIMEOUT = 86_400
+"""In seconds. One of over 24 days, set to mean "never", overflows in the hub's HTTP client."""
 
 
 class Weights(NamedTuple):
@@ -51,8 +53,9 @@ def _weights(model: HubModel, named: str | None) -> Weights:
 
 def _downloaded(model: HubModel) -> Path:
     """Once the files of a fixed revision are in the hub's cache, the hub is not asked again."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
     try:
         files = [hf_hub_download(model.name, name, revision=model.revision) for name in FILES]
     except Exception as error:  # the hub's HTTP client has errors of its own, as for a proxy

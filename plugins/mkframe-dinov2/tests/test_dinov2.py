@@ -186,6 +186,8 @@ def test_a_refusing_proxy_gives_the_remedy(tmp_path):
             **dict.fromkeys(("NO_PROXY", "no_proxy", "MKFRAME_DINOV2"), ""),
             HF_ENDPOINT=f"https://{address}",
             HF_HUB_CACHE=str(tmp_path),
+            HF_HUB_ETAG_TIMEOUT="2000000000",
         )
         server.shutdown()
     assert "MkframeError: facebook/dinov2-small cannot be fetched" in done.stderr
+    assert "OverflowError" not in done.stderr
